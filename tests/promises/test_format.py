@@ -12,7 +12,7 @@ from ebbtide import Memory
 
 from support import Clock, WordEmbedder
 
-FIXTURE = Path(__file__).parent / "format1"
+FIXTURE = Path(__file__).parent.parent / "format1"
 EXPECTED = json.loads((FIXTURE / "expected.json").read_text(encoding="utf-8"))
 
 
@@ -38,6 +38,11 @@ def test_it_holds_every_kind_of_event_of_its_format(released):
 def test_its_digest_is_unchanged_and_it_verifies(released):
     assert released.digest() == released.replay().digest == EXPECTED["digest"]
     assert released.verify(EXPECTED["head"]).problems == []
+
+
+def test_the_digest_at_every_position_is_unchanged(released):
+    pinned = Path(__file__).with_name("format1-digests.txt").read_text().split()
+    assert [released.as_of(position).digest() for position in range(1, released.position + 1)] == pinned
 
 
 def test_everything_in_it_reads_as_it_was_written(released):

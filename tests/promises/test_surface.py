@@ -1,4 +1,4 @@
-"""The promised surface. `python tests/test_surface.py` rewrites the list after an addition."""
+"""The promised surface. `python tests/promises/test_surface.py` rewrites today's list after an addition."""
 
 import asyncio
 import dataclasses
@@ -18,7 +18,7 @@ from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.http import app
 from ebbtide.interfaces.mcp.server import Server
 
-PINNED = Path(__file__).with_name("surface.txt")
+PINNED = Path(__file__).parent.parent / "surface.txt"
 MODULES = [
     f"ebbtide{name}" for name in ("", ".messages", ".transfer", ".decisions", ".assistant", ".interfaces.langgraph")
 ]
@@ -81,7 +81,7 @@ def surface():
         return [*lines, *commands("$ ebbtide", cli), *served(memory)]
 
 
-def test_the_surface_is_as_promised():
+def test_the_list_describes_todays_surface():
     assert surface() == PINNED.read_text(encoding="utf-8").splitlines()
 
 
