@@ -1,1 +1,1 @@
-"""The writer, the deciders, and the threads that run them."""
+"""The actors: the writer, and the deciders that propose to it. Each decider is one file here."""

@@ -4,15 +4,15 @@ import time
 
 import numpy as np
 
-from ebbtide.actors.model import Model
-from ebbtide.actors.shell import Round
-from ebbtide.actors.store import INDEX_BATCH, AtHand, Store
-from ebbtide.actors.writer.embedding import EMBEDDER, Embedding, RecordVectors
+from ebbtide.actors.runtime.passes import Round
+from ebbtide.commands.embedding import EMBEDDER, Embedding, RecordVectors
 from ebbtide.events.errors import ModelError
+from ebbtide.projections.search.vectors import quantised
 from ebbtide.projections.state import CURRENT
 from ebbtide.projections.table import Array
-from ebbtide.projections.vectors import quantised
-from ebbtide.recall.windows import windows
+from ebbtide.recall.embedding import Model
+from ebbtide.store.store import INDEX_BATCH, AtHand, Store
+from ebbtide.text.windows import windows
 
 _BATCH = 256
 _BATCHES_A_COMMIT = 4

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ebbtide.actors.likeness import Likeness, likenesses, near_identical
 from ebbtide.actors.view import Slice
 from ebbtide.events.base import Action, Basis, LinkType, Question
 from ebbtide.events.content import Content
@@ -14,7 +13,8 @@ from ebbtide.events.vocabulary import Asked, Decision, Merged
 from ebbtide.projections.energy import day_of
 from ebbtide.projections.links import kept_apart, own_edges
 from ebbtide.projections.state import CURRENT, Change, State
-from ebbtide.recall import wording
+from ebbtide.recall.likeness import Likeness, likenesses, near_identical
+from ebbtide.text import wording
 
 NAME = "merge"
 VERSION = 1

@@ -9,9 +9,9 @@ from ebbtide.events.policy import Policy
 from ebbtide.events.units import fixed
 from ebbtide.events.vocabulary import Decision, Linked
 from ebbtide.projections.links import edges
+from ebbtide.projections.search.keys import Field, key
 from ebbtide.projections.state import CURRENT, Change, State
 from ebbtide.projections.table import Array
-from ebbtide.projections.terms import Field, key
 
 NAME = "relate"
 VERSION = 1

@@ -6,8 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ebbtide.actors.store import Store
-from ebbtide.actors.writer.deciding import Proposed
+from ebbtide.commands.deciding import Proposed
 from ebbtide.events.base import Basis
 from ebbtide.events.content import Content
 from ebbtide.events.policy import Policy
@@ -16,6 +15,7 @@ from ebbtide.events.vocabulary import Decision
 from ebbtide.projections.state import CURRENT, Change, State
 from ebbtide.projections.table import Array
 from ebbtide.recall.neighbours import NEIGHBOURS, nearest, sharing_words, word_overlap
+from ebbtide.store.store import Store
 
 _BULK = 10_000
 

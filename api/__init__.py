@@ -1,24 +1,20 @@
 """Long-term memory for AI agents that its owner can audit."""
 
-from ebbtide._audit.copying import Backup
-from ebbtide._audit.replaying import Replay
-from ebbtide._audit.trends import EnergyCurve, Moment, Move
-from ebbtide._audit.verifying import Problem, Verification
-from ebbtide._audit.whatif import Contrast, Outcome, WhatIf
 from ebbtide._erasure import Erasure
-from ebbtide._history import Event
 from ebbtide._memory import Memory
 from ebbtide._reader import Page, Reader
-from ebbtide._recall import Hit, Hits
 from ebbtide._reports import Report, Stats
-from ebbtide._reviews import Review
 from ebbtide._tasks import Task, Tasks
-from ebbtide.actors.guest import Decider, Proposal, View
-from ebbtide.actors.likeness import Similar
-from ebbtide.actors.protocols import Embedder, Judge
-from ebbtide.actors.records import Link, Record
-from ebbtide.actors.writer.saving import Saved
-from ebbtide.actors.writer.transaction import Changed
+from ebbtide.actors.custom import Decider, Proposal, View
+from ebbtide.actors.judge import Judge
+from ebbtide.audit.backup import Backup
+from ebbtide.audit.events import Event
+from ebbtide.audit.replay import Replay
+from ebbtide.audit.trends import EnergyCurve, Moment, Move
+from ebbtide.audit.verify import Problem, Verification
+from ebbtide.audit.whatif import Contrast, Outcome, WhatIf
+from ebbtide.commands.saving import Saved
+from ebbtide.commands.transaction import Changed
 from ebbtide.events.errors import (
     DamagedStoreError,
     EbbtideError,
@@ -29,6 +25,11 @@ from ebbtide.events.errors import (
     StoreError,
 )
 from ebbtide.events.policy import Policy
+from ebbtide.recall.embedding import Embedder
+from ebbtide.recall.likeness import Similar
+from ebbtide.recall.recaller import Hit, Hits
+from ebbtide.recall.records import Link, Record
+from ebbtide.recall.reviews import Review
 
 __all__ = [
     "Backup",

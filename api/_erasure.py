@@ -2,14 +2,14 @@
 
 from msgspec import Struct
 
-from ebbtide.actors.runtime import Runtime
-from ebbtide.actors.store import Store
-from ebbtide.actors.writer.erasing import Erase, Reach
+from ebbtide.actors.runtime.system import Runtime
+from ebbtide.commands.erasing import Erase, Reach
 from ebbtide.events.base import LinkType
-from ebbtide.projections.identities import fingerprint
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.links import own_edges
+from ebbtide.projections.search.identities import fingerprint
 from ebbtide.projections.state import ERASED
+from ebbtide.store.store import Store
 
 _SCOPE_NAME = "The scope's name stays in the log."
 _BACKUPS = "Backups and exports made before now still hold it: delete them, or erase in them too."

@@ -4,10 +4,10 @@ import logging
 from typing import TYPE_CHECKING
 
 from ebbtide import EbbtideError, Memory
-from ebbtide.actors.protocols import Progress
+from ebbtide.events.units import Progress
 
 if TYPE_CHECKING:
-    from ebbtide.adapters.vault import Rebuilt
+    from ebbtide.adapters.vault.follower import Rebuilt
 
 
 def sync_beads(memory: Memory) -> None:
@@ -23,7 +23,7 @@ def sync_beads(memory: Memory) -> None:
 
 def rebuild_vault(memory: Memory, progress: Progress) -> "Rebuilt | None":
     """None if the store has no vault."""
-    from ebbtide.adapters.vault import Vault
+    from ebbtide.adapters.vault.follower import Vault
 
     followers = (following.follower for following in memory._runtime.followings)
     return next((follower.rebuild(progress) for follower in followers if isinstance(follower, Vault)), None)

@@ -14,32 +14,39 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pykka
 
-from ebbtide import _erasure, _events, _reports, _reviews
-from ebbtide._audit import copying, replaying, trends, verifying, whatif
-from ebbtide._history import Event
-from ebbtide._past import Past, locate
+from ebbtide import _erasure, _reports
 from ebbtide._reader import Reader
 from ebbtide._settings import folder_of, load_settings, read_toml, store_folder
 from ebbtide._tasks import Tasks
 from ebbtide._wiring import wire
-from ebbtide.actors.guest import Decider, Guest
-from ebbtide.actors.protocols import Embedder, Judge, Progress
-from ebbtide.actors.runtime import Runtime
-from ebbtide.actors.store import Store
-from ebbtide.actors.writer.drafts import Arguments, drafted, drafts_of
-from ebbtide.actors.writer.editing import Forget, Relate, SetPolicy, Update
-from ebbtide.actors.writer.embedding import EMBEDDER, ChooseEmbedder
-from ebbtide.actors.writer.erasing import Erase
-from ebbtide.actors.writer.resolving import Resolve
-from ebbtide.actors.writer.saving import Save, Saved
-from ebbtide.actors.writer.transaction import Changed
-from ebbtide.actors.writer.undoing import Undo
-from ebbtide.actors.writer.using import Access, Touch
+from ebbtide.actors.custom import Decider, Guest
+from ebbtide.actors.judge import Judge
+from ebbtide.actors.runtime.system import Runtime
+from ebbtide.audit import backup as backups
+from ebbtide.audit import history as histories
+from ebbtide.audit import replay as replays
+from ebbtide.audit import trends, whatif
+from ebbtide.audit import verify as verification
+from ebbtide.audit.events import Event
+from ebbtide.audit.past import Past, locate
+from ebbtide.commands.drafts import Arguments, drafted, drafts_of
+from ebbtide.commands.editing import Forget, Relate, SetPolicy, Update
+from ebbtide.commands.embedding import EMBEDDER, ChooseEmbedder
+from ebbtide.commands.erasing import Erase
+from ebbtide.commands.resolving import Resolve
+from ebbtide.commands.saving import Save, Saved
+from ebbtide.commands.transaction import Changed
+from ebbtide.commands.undoing import Undo
+from ebbtide.commands.using import Access, Touch
 from ebbtide.events import limits
 from ebbtide.events.base import Question, Verdict
 from ebbtide.events.errors import InvalidInputError, StoreError
 from ebbtide.events.policy import Policy
+from ebbtide.events.units import Progress
 from ebbtide.projections.ids import row_of
+from ebbtide.recall import reviews as review_queue
+from ebbtide.recall.embedding import Embedder
+from ebbtide.store.store import Store
 
 if TYPE_CHECKING:
     from ebbtide.decisions import Decisions
@@ -263,12 +270,12 @@ class Memory(Reader):
 
     def reviews(
         self, scope: str | None = None, *, kind: str | None = None, limit: int | None = None
-    ) -> builtins.list[_reviews.Review]:
+    ) -> builtins.list[review_queue.Review]:
         """What waits for a verdict, by worth, and then the fading memories, by review priority."""
         question = None if kind is None else limits.choice(kind, "kind", Question)
         most = None if limit is None else limits.count(limit, "limit")
         with self._gate, self._flushed() as store:
-            return _reviews.reviews(store, _reports.scope_mask(store.state, scope), question, most, self._clock())
+            return review_queue.reviews(store, _reports.scope_mask(store.state, scope), question, most, self._clock())
 
     def resolve(self, review_id: str, verdict: str) -> Changed:
         """Answer a review with one of its verdicts: merge, supersede, keep, dismiss or accept."""
@@ -311,16 +318,16 @@ class Memory(Reader):
         newest_first: bool = False,
     ) -> builtins.list[Event]:
         """The events after a position that match every filter given. Page with `after` and `limit`."""
-        wanted = _events.Selection(
+        wanted = histories.Selection(
             None if scope is None else limits.name(scope, "scope"),
             id,
-            _events.kinds_named(kind),
+            histories.kinds_named(kind),
             limits.optional(origin, "origin"),
             None if since is None else limits.moment(since, "since"),
             None if until is None else limits.moment(until, "until"),
             None if before is None else limits.count(before, "before"),
         )
-        found = _events.select(self._flushed(), limits.count(after, "after"), wanted, newest_first=newest_first)
+        found = histories.select(self._flushed(), limits.count(after, "after"), wanted, newest_first=newest_first)
         return builtins.list(islice(found, None if limit is None else limits.count(limit, "limit")))
 
     def subscribe(self, callback: Callable[[Event], object], *, after: int | None = None) -> Callable[[], None]:
@@ -331,13 +338,13 @@ class Memory(Reader):
         if not callable(callback):
             raise InvalidInputError("subscribe needs a function that takes an event")
         start = self.position if after is None else limits.count(after, "after")
-        following = self._runtime.follow(_events.Subscription(self._store, callback, start))
+        following = self._runtime.follow(histories.Subscription(self._store, callback, start))
         return lambda: self._runtime.unfollow(following)
 
     def history(self, id: str) -> builtins.list[Event]:
         """The life of a memory and of whatever was merged with it, oldest event first."""
         with self._gate:
-            return _events.history(self._flushed(), id)
+            return histories.history(self._flushed(), id)
 
     def as_of(self, point: int | datetime) -> Reader:
         """The store as it was at a position or a time. What has been erased since is erased there too."""
@@ -349,14 +356,14 @@ class Memory(Reader):
         """Take back the event at a position by a new one. Later uses are kept, and the actors do not redo it."""
         return self._runtime.call(Undo(position))
 
-    def replay(self, to: int | datetime | None = None, *, quick: bool = False) -> replaying.Replay:
+    def replay(self, to: int | datetime | None = None, *, quick: bool = False) -> replays.Replay:
         """Fold the log from nothing, to its end or to a position or time.
 
         A `quick` replay rebuilds tiers and energy alone, with no digest and no check of the hash chain.
         """
         with self._flushed() as store:
             position = None if to is None else locate(store.state, to)[0]
-        return replaying.replayed(store, position, quick=limits.flag(quick, "quick"))
+        return replays.replayed(store, position, quick=limits.flag(quick, "quick"))
 
     def timeline(self, *, scope: str | None = None, points: int = 60) -> builtins.list[trends.Moment]:
         """The size of each tier at up to `points` evenly spaced positions, ending with the last."""
@@ -381,12 +388,12 @@ class Memory(Reader):
             row = store.state.survivor(row_of(store.state, id))
             return trends.energy_curve(store, row, self._clock(), most, days)
 
-    def verify(self, head: str | None = None, *, progress: Progress | None = None) -> verifying.Verification:
+    def verify(self, head: str | None = None, *, progress: Progress | None = None) -> verification.Verification:
         """Check the chain, seals, keys, snapshot and every decision. An earlier `head` must still be in the log."""
-        earlier = verifying.parsed_head(head)
+        earlier = verification.parsed_head(head)
         with suppress(StoreError):  # a store that cannot be written to can still be checked
             self._runtime.flush()
-        return verifying.verify(self._runtime.store, earlier, limits.callback(progress, "progress"))
+        return verification.verify(self._runtime.store, earlier, limits.callback(progress, "progress"))
 
     def what_if(
         self,
@@ -403,9 +410,9 @@ class Memory(Reader):
         end = None if until is None else limits.moment(until, "until")
         return whatif.what_if(self._flushed(), changes, end, limits.callback(progress, "progress"))
 
-    def backup(self, folder: str | os.PathLike[str], *, progress: Progress | None = None) -> copying.Backup:
+    def backup(self, folder: str | os.PathLike[str], *, progress: Progress | None = None) -> backups.Backup:
         """Copy the store, while it is in use, to a new or empty folder that then opens as a store."""
         target = folder_of(folder, "the backup")
         with suppress(StoreError):  # a full disk is a good reason to want a backup
             self._runtime.flush()
-        return copying.backup(self._runtime.store, target, limits.callback(progress, "progress"))
+        return backups.backup(self._runtime.store, target, limits.callback(progress, "progress"))

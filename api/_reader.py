@@ -8,22 +8,22 @@ from datetime import datetime
 
 import numpy as np
 
-from ebbtide import _brief
-from ebbtide._recall import Hits, Recaller
-from ebbtide.actors.gate import Gate
-from ebbtide.actors.model import Model
-from ebbtide.actors.protocols import Clock
-from ebbtide.actors.records import Link, Record, links_of, record
-from ebbtide.actors.store import Store
-from ebbtide.actors.writer.saving import keyed
+from ebbtide.actors.runtime.priority import Gate
+from ebbtide.commands.saving import keyed
 from ebbtide.events import limits
 from ebbtide.events.base import Status
 from ebbtide.events.errors import InvalidInputError
 from ebbtide.events.policy import Policy
+from ebbtide.events.units import Clock
 from ebbtide.projections.digest import digest
 from ebbtide.projections.ids import row_of
+from ebbtide.recall.brief import brief_of
+from ebbtide.recall.embedding import Model
 from ebbtide.recall.filters import Filters, in_scopes, scope_names, scope_numbers, with_status
 from ebbtide.recall.ordering import ORDERS, listed
+from ebbtide.recall.recaller import Hits, Recaller
+from ebbtide.recall.records import Link, Record, links_of, record
+from ebbtide.store.store import Store
 
 
 class Page(builtins.list[Record]):
@@ -161,4 +161,4 @@ class Reader:
         budget = limits.count(budget_tokens, "budget_tokens")
         relevant = self.recall(query, scope=scope, record=False) if query is not None and query != "" else Hits()
         with self._gate, self._flushed() as store:
-            return _brief.brief(store, scope_names(scope), relevant, budget, self._clock())
+            return brief_of(store, scope_names(scope), relevant, budget, self._clock())

@@ -6,27 +6,27 @@ from datetime import datetime
 import numpy as np
 from msgspec import Struct
 
-from ebbtide._history import Event, event
-from ebbtide.actors.crew import Worker, run_to_the_end
-from ebbtide.actors.records import Record, record
-from ebbtide.actors.runtime import Runtime
-from ebbtide.actors.shell import Round
-from ebbtide.actors.store import Store
-from ebbtide.actors.writer.transaction import Desk
+from ebbtide.actors.runtime.crew import Worker, run_to_the_end
+from ebbtide.actors.runtime.passes import Round
+from ebbtide.actors.runtime.system import Runtime
+from ebbtide.audit.events import Event, event
+from ebbtide.commands.transaction import Desk
 from ebbtide.events import limits
 from ebbtide.events.base import Status
 from ebbtide.events.codec import kind_of
 from ebbtide.events.errors import StoreError
-from ebbtide.events.log import read
 from ebbtide.events.units import ONE, to_datetime
 from ebbtide.projections.fold import FOLDS, kind_code
 from ebbtide.projections.reviews import waiting
+from ebbtide.projections.search.keys import Field, key
 from ebbtide.projections.state import State
 from ebbtide.projections.table import Array
-from ebbtide.projections.terms import Field, key
 from ebbtide.projections.tiers import places_of, tally
 from ebbtide.recall.filters import in_scopes, scope_numbers, with_status
 from ebbtide.recall.ordering import listed
+from ebbtide.recall.records import Record, record
+from ebbtide.store.log import read
+from ebbtide.store.store import Store
 
 _TOP_TAGS = 10
 _TOP_MEMORIES = 5

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ebbtide.adapters.textfiles import read_text
+from ebbtide.adapters.files.textfiles import read_text
 from ebbtide.events.errors import InvalidInputError
 
 SETTINGS_FILE = "settings.toml"

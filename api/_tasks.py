@@ -9,15 +9,15 @@ from typing import Any
 
 import msgspec
 
-from ebbtide.actors.runtime import Runtime
-from ebbtide.actors.store import Store
-from ebbtide.actors.writer.tasking import AddTask, UpdateTask
-from ebbtide.actors.writer.transaction import Changed
+from ebbtide.actors.runtime.system import Runtime
+from ebbtide.commands.tasking import AddTask, UpdateTask
+from ebbtide.commands.transaction import Changed
 from ebbtide.events import limits
-from ebbtide.events.log import read
 from ebbtide.events.tasks import TaskAdded, TaskContent, TaskStatus
 from ebbtide.events.units import to_datetime
 from ebbtide.projections.ids import id_of
+from ebbtide.store.log import read
+from ebbtide.store.store import Store
 
 
 class Task(msgspec.Struct, frozen=True, kw_only=True):

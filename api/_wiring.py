@@ -8,14 +8,16 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from ebbtide._settings import Settings, folder_of
-from ebbtide.actors.crew import Crew
-from ebbtide.actors.disk import DiskStore
-from ebbtide.actors.model import Model
-from ebbtide.actors.protocols import Clock, Embedder, Follower, Judge
-from ebbtide.actors.runtime import FOLLOWING_FILE, Runtime
-from ebbtide.adapters.minilm import MiniLM
+from ebbtide.actors.judge import Judge
+from ebbtide.actors.runtime.crew import Crew
+from ebbtide.actors.runtime.followers import Follower
+from ebbtide.actors.runtime.system import FOLLOWING_FILE, Runtime
+from ebbtide.adapters.models.minilm import MiniLM
 from ebbtide.events import limits
 from ebbtide.events.errors import InvalidInputError, ModelError
+from ebbtide.events.units import Clock
+from ebbtide.recall.embedding import Embedder, Model
+from ebbtide.store.disk import DiskStore
 
 
 def _microseconds(clock: Callable[[], datetime] | None) -> Clock:
@@ -60,11 +62,11 @@ def _followers(runtime: Runtime, settings: Settings) -> Iterator[Follower]:
     # A store notes its vault and its replica, so that an erase knows of them in a process that was not told.
     folder, known = runtime.store.folder, {following.follower.name for following in runtime.followings}
     if "vault" not in known and (settings.vault or (folder / "vault.json").exists()):
-        from ebbtide.adapters.vault import Vault
+        from ebbtide.adapters.vault.follower import Vault
 
         yield Vault(runtime, folder_of(settings.vault, "vault") if settings.vault else None)
     if "beads" not in known and settings.beads:
-        from ebbtide.adapters.beads import Beads
+        from ebbtide.adapters.beads.follower import Beads
 
         yield Beads(runtime, folder_of(settings.beads, "beads"))
     if "replica" not in known and (settings.replica or (folder / "replica.json").exists()):

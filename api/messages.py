@@ -3,8 +3,8 @@
 `ask` answers once the change is durable, with what the method of the same name returns.
 """
 
-from ebbtide.actors.writer.editing import Forget, Relate, Update
-from ebbtide.actors.writer.saving import Remember
-from ebbtide.actors.writer.using import Touch
+from ebbtide.commands.editing import Forget, Relate, Update
+from ebbtide.commands.saving import Remember
+from ebbtide.commands.using import Touch
 
 __all__ = ["Forget", "Relate", "Remember", "Touch", "Update"]

@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ebbtide import InvalidInputError, RefusedError
-from ebbtide.adapters.textfiles import open_text
+from ebbtide.adapters.files.textfiles import open_text
 from ebbtide.assistant import notes
 from ebbtide.events import limits
-from ebbtide.events.files import explained, replacing, sync_folder
+from ebbtide.store.files import explained, replacing, sync_folder
 
 MAX_FILE_BYTES = 10_000_000
 

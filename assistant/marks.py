@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from ebbtide import StoreError
-from ebbtide.events.files import explained, replacing
+from ebbtide.store.files import explained, replacing
 
 MARKS_FILE = ".ebbtide-marks"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from ebbtide.adapters import markdown
+from ebbtide.adapters.files import markdown
 from ebbtide.assistant import layout, notes
 from ebbtide.events import limits
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ebbtide import Hit
 from ebbtide.assistant.pages import Piece
-from ebbtide.projections.terms import words
+from ebbtide.text.words import word_keys
 
 _SNIPPET = 200
 
@@ -27,11 +27,11 @@ class SearchResult(Struct, frozen=True, kw_only=True):
 
 def by_headings(hits: Iterable[Hit], placed: Mapping[str, Piece], query: str) -> list[Hit]:
     """A list item seldom repeats its heading, so the words of the query that only its heading has count for it."""
-    asked = set(words(query))
+    asked = set(word_keys(query))
 
     def raised(hit: Hit) -> Hit:
         heading = piece.heading if (piece := placed.get(hit.id)) else ""
-        gained = asked.intersection(words(heading)).difference(words(hit.text))
+        gained = asked.intersection(word_keys(heading)).difference(word_keys(hit.text))
         return replace(hit, score=hit.score * (1 + len(gained) / len(asked)))
 
     return sorted(map(raised, hits), key=lambda hit: -hit.score) if asked else list(hits)

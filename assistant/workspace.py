@@ -19,7 +19,7 @@ from ebbtide.assistant.pages import RULE, Passage
 from ebbtide.assistant.search import SearchResult, by_headings, result_of
 from ebbtide.assistant.watcher import Watcher
 from ebbtide.events import limits
-from ebbtide.events.files import explained
+from ebbtide.store.files import explained
 
 _RERANKED = 40
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.datasets import Dialogue
-from ebbtide.adapters.minilm import MiniLM
+from ebbtide.adapters.models.minilm import MiniLM
 
 Vectors = NDArray[np.float32]
 

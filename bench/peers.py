@@ -13,7 +13,7 @@ import lmdb
 from bench.corpus import Vectors
 from bench.figures import median_ms, seconds
 from ebbtide import Embedder
-from ebbtide.projections.terms import STOP_WORDS
+from ebbtide.text.words import STOP_WORDS
 
 os.environ.update(MEM0_TELEMETRY="False", ANONYMIZED_TELEMETRY="False", HF_HUB_DISABLE_TELEMETRY="1")
 

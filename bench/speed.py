@@ -19,7 +19,7 @@ from bench import page, peers
 from bench.corpus import Corpus
 from bench.figures import Figure, each_ms, median_ms, seconds
 from ebbtide import Memory
-from ebbtide.adapters.minilm import MiniLM
+from ebbtide.adapters.models.minilm import MiniLM
 from ebbtide.messages import Touch
 
 SPARE = 1000  # memories at the corpus's end that are kept back for single saves

@@ -1,1 +1,1 @@
-"""The event vocabulary, and how events are encoded, sealed and kept."""
+"""The vocabulary of events, the policy, and how both are encoded. Nothing here reads or writes a file."""

@@ -1,6 +1,10 @@
 """The log holds integers only: microseconds for time, millionths for fractions."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+
+Clock = Callable[[], int]  # microseconds since 1970
+Progress = Callable[[str, int, int], None]  # what is being done, how much is done, and out of how much
 
 ONE = 1_000_000
 SECOND_US = 1_000_000

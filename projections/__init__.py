@@ -1,1 +1,1 @@
-"""Pure folds of the log, the indexes over them, and their snapshots."""
+"""The state that the events fold into, and the search index over it."""

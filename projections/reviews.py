@@ -6,6 +6,18 @@ from ebbtide.events.vocabulary import Answered, Asked
 from ebbtide.projections.links import add_link, set_links_made_at
 from ebbtide.projections.state import CURRENT, Change, Doubt, State, pair
 
+_ON_A_PAIR = (Verdict.MERGE, Verdict.SUPERSEDE, Verdict.KEEP, Verdict.DISMISS)
+_ON_A_PROPOSAL = (Verdict.ACCEPT, Verdict.KEEP, Verdict.DISMISS)
+ON_FADING = (Verdict.KEEP, Verdict.DISMISS)
+
+
+def verdicts_on(doubt: Doubt) -> tuple[Verdict, ...]:
+    return _ON_A_PAIR if doubt.action == Action.MERGE else _ON_A_PROPOSAL
+
+
+def older_first(state: State, rows: tuple[int, ...]) -> list[int]:
+    return sorted(set(rows), key=state.newness)
+
 
 def was_asked(state: State, action: Action, memory: int, other: int) -> bool:
     """Whether this question has been put about the texts as they are now."""

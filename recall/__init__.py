@@ -1,1 +1,1 @@
-"""Query analysis, text comparison and ranking. Nothing here has side effects."""
+"""Reading a store: queries, ranking, the brief, and records as callers see them."""

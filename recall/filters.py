@@ -8,10 +8,10 @@ import numpy as np
 from ebbtide.events import limits
 from ebbtide.events.base import Status, Tier
 from ebbtide.events.errors import InvalidInputError
-from ebbtide.projections.index import Index
+from ebbtide.projections.search.index import Index
+from ebbtide.projections.search.keys import Field, key
 from ebbtide.projections.state import State
 from ebbtide.projections.table import Array
-from ebbtide.projections.terms import Field, key
 
 
 def scope_names(scope: object) -> tuple[str, ...]:

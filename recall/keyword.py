@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from ebbtide.projections.search.keys import as_label
 from ebbtide.projections.table import Array
-from ebbtide.projections.terms import as_label
 from ebbtide.recall.population import Population
 
 _K1, _B = 1.2, 0.75

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ebbtide.projections import terms
-from ebbtide.projections.index import Index
+from ebbtide.projections.search.index import Index
+from ebbtide.projections.search.vectors import Windows
 from ebbtide.projections.state import CURRENT, State
 from ebbtide.projections.table import Array
-from ebbtide.projections.vectors import Windows
+from ebbtide.text.words import word_keys
 
 NEIGHBOURS = 8
 
@@ -136,7 +136,7 @@ def sharing_words(state: State, index: Index, row: int, text: str, least: float,
     Neither may have more than `apart` words of its own.
     A near-identical text lacks at most a few of the words, so it holds one of the rarest.
     """
-    postings = [rows for rows, _ in index.find(state.memories.scope[row], terms.words(text)) if len(rows) > 1]
+    postings = [rows for rows, _ in index.find(state.memories.scope[row], word_keys(text)) if len(rows) > 1]
     if not postings:
         return []
     postings.sort(key=len)
@@ -170,5 +170,5 @@ def words_apart(index: Index, row: int, other: int) -> int:
 
 def word_overlap(first: str, second: str) -> float:
     """The Dice coefficient of two texts' meaningful words. It stands in for a cosine where there is none."""
-    a, b = set(terms.words(first)), set(terms.words(second))
+    a, b = set(word_keys(first)), set(word_keys(second))
     return 2 * len(a & b) / (len(a) + len(b))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ebbtide.events.base import Status
 from ebbtide.events.units import to_datetime
-from ebbtide.projections.index import Index
+from ebbtide.projections.search.index import Index
 from ebbtide.projections.state import CURRENT, State
 from ebbtide.projections.table import Array
 from ebbtide.recall.filters import in_scopes, with_status

@@ -4,10 +4,10 @@ import re
 from typing import NamedTuple
 
 from ebbtide.events.units import DAY_US
-from ebbtide.projections import terms
-from ebbtide.projections.terms import STOP_WORDS, Field
-from ebbtide.recall.dates import has_date, named_days, relative_days, without_dates
+from ebbtide.projections.search.keys import Field, key
 from ebbtide.recall.population import Population
+from ebbtide.text.dates import has_date, named_days, relative_days, without_dates
+from ebbtide.text.words import STOP_WORDS, folded, word_keys
 
 MAX_QUERY_WORDS = 64
 
@@ -31,11 +31,11 @@ class Query(NamedTuple):
 
 def analysed(text: str, population: Population, now: int) -> Query:
     authors, about = _named_authors(text, population) if population.has_authors else ([], text)
-    implied = [terms.key(Field.AUTHOR, "user")] if _OWNER.search(text) else []
+    implied = [key(Field.AUTHOR, "user")] if _OWNER.search(text) else []
     days = list(named_days(text, population.years())) if has_date(text) else []
     implied_days = [] if days else list(relative_days(text, now // DAY_US))
     return Query(
-        words=terms.words(text)[:MAX_QUERY_WORDS],
+        words=word_keys(text)[:MAX_QUERY_WORDS],
         about=about,
         authors=authors or implied,
         names_author=bool(authors),
@@ -48,14 +48,14 @@ def analysed(text: str, population: Population, now: int) -> Query:
 
 def _named_authors(text: str, population: Population) -> tuple[list[int], str]:
     parts = list(_NAME_PART.finditer(text, 0, 1000))
-    words = [terms.folded(part[0].removesuffix(part[1] or "")) for part in parts]
+    words = [folded(part[0].removesuffix(part[1] or "")) for part in parts]
     runs = [
         (start, stop)
         for start, word in enumerate(words)
         if word not in _ROLES
         for stop in range(start + 1, min(start + _LONGEST_NAME, len(words)) + 1)
     ]
-    keys = [terms.key(Field.AUTHOR, " ".join(words[start:stop])) for start, stop in runs]
+    keys = [key(Field.AUTHOR, " ".join(words[start:stop])) for start, stop in runs]
     holders = (each for scope in population.scopes for each in enumerate(population.index.find(scope, keys)))
     current = population.mask
     known = {i for i, (rows, _) in holders if len(rows) and current[rows[rows < len(current)]].any()}
@@ -66,5 +66,5 @@ def _named_authors(text: str, population: Population) -> tuple[list[int], str]:
         about.append(text[done : parts[start].start()])
         done = max(done, parts[stop - 1].end())
     rest = " ".join("".join((*about, text[done:])).split())
-    says_more = known and any(not word & 1 for word in terms.words(rest))
+    says_more = known and any(not word & 1 for word in word_keys(rest))
     return [keys[i] for i in longest.values()], rest if says_more else text

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ebbtide.projections.search.vectors import bits_in
 from ebbtide.projections.table import Array
-from ebbtide.projections.vectors import bits_in
 from ebbtide.recall.keyword import Matches
 from ebbtide.recall.neighbours import smallest
 from ebbtide.recall.population import Population

@@ -4,9 +4,9 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from ebbtide import Memory
-from ebbtide.adapters import minilm
+from ebbtide.adapters.models import minilm
 
-from support import Clock, WordEmbedder
+from support import ROOT, Clock, WordEmbedder
 
 
 @pytest.fixture(autouse=True)
@@ -14,6 +14,7 @@ def isolated(tmp_path, monkeypatch):
     """No test sees the user's settings or store."""
     for name in [name for name in os.environ if name.startswith("EBBTIDE_") and "_TEST_" not in name]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=os.pathsep)  # for `support` in child processes
     monkeypatch.setenv("EBBTIDE_STORE", str(tmp_path / "default-store"))
 
 

@@ -7,14 +7,14 @@ import msgspec
 from msgspec.structs import asdict
 from pymongo import ASCENDING, DESCENDING, IndexModel
 
-from ebbtide.actors import debates
-from ebbtide.actors.records import record_fields
-from ebbtide.actors.store import Store
 from ebbtide.adapters.mongodb.server import Document, Server
 from ebbtide.projections.debates import entry_of
 from ebbtide.projections.ids import id_of
+from ebbtide.projections.search.vectors import unpacked
 from ebbtide.projections.state import Owner
-from ebbtide.projections.vectors import unpacked
+from ebbtide.recall.debates import records as debates
+from ebbtide.recall.records import record_fields
+from ebbtide.store.store import Store
 
 _INDEXES = {
     "memories": [[("scope", ASCENDING), ("created", DESCENDING)]],

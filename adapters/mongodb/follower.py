@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from ebbtide.actors.precedents import Nearest
-from ebbtide.actors.protocols import Follower
-from ebbtide.actors.runtime import Runtime
+from ebbtide.actors.runtime.followers import Follower
+from ebbtide.actors.runtime.system import Runtime
 from ebbtide.adapters.mongodb.address import Address, ReplicaError
 from ebbtide.adapters.mongodb.note import Noted, noted
 from ebbtide.events.errors import EbbtideError
 from ebbtide.projections.ids import row_of
 from ebbtide.projections.state import ERASED
 from ebbtide.projections.table import Array
+from ebbtide.recall.debates.precedents import Nearest
 
 if TYPE_CHECKING:
     from ebbtide.adapters.mongodb.search import Searcher

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from ebbtide.events.files import FileLock, explained, replacing
+from ebbtide.store.files import FileLock, explained, replacing
 
 NOTE_FILE = "replica.json"
 

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ebbtide.actors.backoff import Backoff
-from ebbtide.actors.disk import DiskStore
 from ebbtide.adapters.mongodb.address import Address, ReplicaError
 from ebbtide.adapters.mongodb.note import noted
 from ebbtide.adapters.mongodb.pulling import Copy
@@ -18,6 +16,8 @@ from ebbtide.adapters.mongodb.server import Server
 from ebbtide.adapters.mongodb.shipping import Shipper, require_same_log
 from ebbtide.events.units import SECOND_US
 from ebbtide.projections.digest import digest
+from ebbtide.store.backoff import Backoff
+from ebbtide.store.disk import DiskStore
 
 Progress = Callable[[int, int], None]
 

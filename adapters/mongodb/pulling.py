@@ -7,18 +7,18 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from ebbtide.actors.disk import DiskStore
-from ebbtide.actors.runtime import FOLLOWING_FILE
+from ebbtide.actors.runtime.system import FOLLOWING_FILE
 from ebbtide.adapters.mongodb.note import Noted, note
 from ebbtide.adapters.mongodb.server import Checkpoint, Server
 from ebbtide.adapters.mongodb.shipping import BATCH, require_same_log
 from ebbtide.events import codec
 from ebbtide.events.errors import DamagedStoreError, RefusedError
-from ebbtide.events.files import FileLock, explained, replacing, sync_folder
-from ebbtide.events.lmdb_log import LmdbLog
-from ebbtide.events.log import Log, LogGrewError, hash_at
-from ebbtide.events.sealing import write_key_file
 from ebbtide.projections.state import ERASED
+from ebbtide.store.disk import DiskStore
+from ebbtide.store.files import FileLock, explained, replacing, sync_folder
+from ebbtide.store.keys import write_key_file
+from ebbtide.store.lmdb_log import LmdbLog
+from ebbtide.store.log import Log, LogGrewError, hash_at
 
 _LOCK_FILE = "following.lock"
 _KEYS_A_READ = 50_000

@@ -18,8 +18,8 @@ from pymongo.read_concern import ReadConcern
 from ebbtide.adapters.mongodb.address import Address, ReplicaError
 from ebbtide.events import codec
 from ebbtide.events.errors import RefusedError
-from ebbtide.events.sealing import SLOT_BYTES, tombstone
 from ebbtide.events.units import to_datetime
+from ebbtide.store.keys import SLOT_BYTES, tombstone
 
 Document = dict[str, Any]
 

@@ -6,17 +6,17 @@ from zlib import crc32
 
 import numpy as np
 
-from ebbtide.actors.disk import DiskStore
 from ebbtide.adapters.mongodb import documents, search
 from ebbtide.adapters.mongodb.note import Noted, note
 from ebbtide.adapters.mongodb.server import Checkpoint, Server
 from ebbtide.events import codec
 from ebbtide.events.errors import RefusedError
-from ebbtide.events.files import FileLock, explained
-from ebbtide.events.log import hash_at
-from ebbtide.events.sealing import tombstone
 from ebbtide.projections.state import ERASED, Change, State
 from ebbtide.projections.tiers import marks_until
+from ebbtide.store.disk import DiskStore
+from ebbtide.store.files import FileLock, explained
+from ebbtide.store.keys import tombstone
+from ebbtide.store.log import hash_at
 
 BATCH = 1000
 

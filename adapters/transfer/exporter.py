@@ -8,12 +8,12 @@ from itertools import count
 from pathlib import Path
 from typing import Protocol
 
-from ebbtide.actors.records import Link, Record
 from ebbtide.adapters.transfer import native, notes, table
 from ebbtide.adapters.transfer.folders import is_store
 from ebbtide.adapters.transfer.formats import ENDINGS
 from ebbtide.events.errors import InvalidInputError
-from ebbtide.events.files import explained, replacing
+from ebbtide.recall.records import Link, Record
+from ebbtide.store.files import explained, replacing
 
 EXPORT_FORMATS = ("jsonl", "markdown", "csv")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from ebbtide.adapters.transfer.formats import ENDINGS
 from ebbtide.adapters.transfer.report import ImportReport
 from ebbtide.adapters.transfer.source import nameable
-from ebbtide.events.lmdb_log import DATA_FILE
-from ebbtide.events.sealing import KEY_FILE
+from ebbtide.store.keys import KEY_FILE
+from ebbtide.store.lmdb_log import DATA_FILE
 
 
 def is_store(folder: Path) -> bool:

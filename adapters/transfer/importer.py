@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import pykka
 
-from ebbtide.actors.protocols import Progress
-from ebbtide.adapters.textfiles import NotTextError
+from ebbtide.adapters.files.textfiles import NotTextError
 from ebbtide.adapters.transfer.cortexgraph import leaves_relations_behind
 from ebbtide.adapters.transfer.dates import Dates
 from ebbtide.adapters.transfer.folders import files_in, is_store
@@ -20,6 +19,7 @@ from ebbtide.adapters.transfer.report import ImportReport
 from ebbtide.adapters.transfer.source import Bad, Entry, Item, Note, Source, nameable
 from ebbtide.events import limits
 from ebbtide.events.errors import InvalidInputError
+from ebbtide.events.units import Progress
 
 _PROGRESS_EVERY = 200
 

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import pykka
 from xxhash import xxh3_128_hexdigest
 
-from ebbtide.actors.writer.drafts import Arguments, Draft, drafted
-from ebbtide.actors.writer.editing import Relate
-from ebbtide.actors.writer.restoring import Relink
-from ebbtide.actors.writer.saving import Save
-from ebbtide.actors.writer.transaction import Command
-from ebbtide.adapters.markdown import pieces
+from ebbtide.adapters.files.markdown import pieces
 from ebbtide.adapters.transfer.report import ImportReport
 from ebbtide.adapters.transfer.source import Bad, Entry, Item, Ref, Tie
+from ebbtide.commands.drafts import Arguments, Draft, drafted
+from ebbtide.commands.editing import Relate
+from ebbtide.commands.restoring import Relink
+from ebbtide.commands.saving import Save
+from ebbtide.commands.transaction import Command
 from ebbtide.events import limits
 from ebbtide.events.base import Status
 from ebbtide.events.errors import InvalidInputError, RefusedError, StoreError

@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from ebbtide.actors.records import Link, Record
 from ebbtide.adapters.transfer.dates import Dates
 from ebbtide.adapters.transfer.fields import by_plain_name, fields_of, link_strength, plain_name, string
 from ebbtide.adapters.transfer.jsonrows import json_rows
 from ebbtide.adapters.transfer.source import Entry, Item, Row, Source, Tie, each
 from ebbtide.events.errors import InvalidInputError
-from ebbtide.recall.entities import entities_in
+from ebbtide.recall.records import Link, Record
+from ebbtide.text.entities import entities_in
 
 VERSION = 1
 FIELDS = (

@@ -10,13 +10,13 @@ from typing import Any
 
 import yaml
 
-from ebbtide.actors.records import Record
-from ebbtide.adapters import markdown
+from ebbtide.adapters.files import markdown
 from ebbtide.adapters.transfer.dates import day
 from ebbtide.adapters.transfer.fields import NAMES, labels_of
 from ebbtide.adapters.transfer.source import Bad, Entry, Item, Note, Source, nameable
 from ebbtide.events import limits
 from ebbtide.events.errors import InvalidInputError
+from ebbtide.recall.records import Record
 
 _ROLES = {"soul": "persona", "user": "profile", "heartbeat": "checklist"}
 _FRONT_MATTER = {name: NAMES[name] for name in ("at", "tags", "importance", "pinned", "author", "scope")}

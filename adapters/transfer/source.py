@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from ebbtide.adapters.textfiles import open_text
+from ebbtide.adapters.files.textfiles import open_text
 from ebbtide.adapters.transfer.dates import Dates
 from ebbtide.events.errors import InvalidInputError
 

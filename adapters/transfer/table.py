@@ -10,11 +10,11 @@ from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 
-from ebbtide.actors.records import Record
 from ebbtide.adapters.transfer import native
 from ebbtide.adapters.transfer.fields import NAMES, fields_of, has_text, names_in, plain_name
 from ebbtide.adapters.transfer.source import Bad, Entry, Item, Note, Row, Source, each
 from ebbtide.events.errors import InvalidInputError
+from ebbtide.recall.records import Record
 
 _DELIMITERS = ",\t;|"
 _HEAD_LINES = 50

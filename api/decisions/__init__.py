@@ -1,9 +1,9 @@
 """The decision ledger, `memory.decisions`: what a team of agents decided, and whom to trust."""
 
-from ebbtide.actors.debates import Argument, Debate, Reliability, Step
 from ebbtide.decisions._ledger import Decisions
 from ebbtide.decisions._search import Precedent, Precedents
 from ebbtide.decisions._votes import Round, Tally, Vote
+from ebbtide.recall.debates.records import Argument, Debate, Reliability, Step
 
 __all__ = [
     "Argument",

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ebbtide.actors import debates as reading
-from ebbtide.actors.debates import Argument, Debate, Reliability, Step
-from ebbtide.actors.directory import Directory
-from ebbtide.actors.runtime import Runtime
-from ebbtide.actors.writer.debating import Argue, Decide, OpenDebate, RecordStep, Target, Verify
-from ebbtide.actors.writer.transaction import Changed
+from ebbtide.actors.runtime.system import Runtime
+from ebbtide.commands.debating import Argue, Decide, OpenDebate, RecordStep, Target, Verify
+from ebbtide.commands.transaction import Changed
 from ebbtide.decisions import _votes
 from ebbtide.decisions._search import Precedents, Search
 from ebbtide.events import debates as d
 from ebbtide.events import limits
 from ebbtide.events.errors import InvalidInputError
 from ebbtide.projections.debates import held_in
+from ebbtide.recall.debates import records as reading
+from ebbtide.recall.debates.directory import Directory
+from ebbtide.recall.debates.records import Argument, Debate, Reliability, Step
 
 MAX_ROUND = 1_000_000
 _STATUSES = ("open", "decided", "verified")

@@ -7,22 +7,22 @@ from contextlib import suppress
 import numpy as np
 from msgspec.structs import asdict
 
-from ebbtide.actors.backoff import Backoff
-from ebbtide.actors.debates import Debate, debate_of, sealed_at, stored_vector
-from ebbtide.actors.directory import Directory
-from ebbtide.actors.precedents import Searching
-from ebbtide.actors.runtime import Runtime
-from ebbtide.actors.store import Store
-from ebbtide.actors.writer.debating import RecordProblemVectors
+from ebbtide.actors.runtime.system import Runtime
+from ebbtide.commands.debating import RecordProblemVectors
 from ebbtide.events.debates import Opening
 from ebbtide.events.errors import EbbtideError, ModelError, NotFoundError, StoreError
-from ebbtide.projections import terms
 from ebbtide.projections.debates import entry_of, held_in
 from ebbtide.projections.ids import row_of
+from ebbtide.projections.search.vectors import Windows, quantised, unpacked
 from ebbtide.projections.state import Owner
 from ebbtide.projections.table import Array
-from ebbtide.projections.vectors import Windows, quantised, unpacked
-from ebbtide.recall.windows import windows
+from ebbtide.recall.debates.directory import Directory
+from ebbtide.recall.debates.precedents import Searching
+from ebbtide.recall.debates.records import Debate, debate_of, sealed_at, stored_vector
+from ebbtide.store.backoff import Backoff
+from ebbtide.store.store import Store
+from ebbtide.text.windows import windows
+from ebbtide.text.words import word_keys
 
 _BATCH = 64
 
@@ -158,10 +158,10 @@ class Search:
 
     def _by_keyword(self, store: Store, problem: str, scope: str, entries: list[int]) -> dict[int, float]:
         """The cosine of the two sets of words, each weighted by its rarity in the scope."""
-        words, asked = self._directory.shelf(store, scope).words, frozenset(terms.words(problem))
+        words, asked = self._directory.shelf(store, scope).words, frozenset(word_keys(problem))
         for entry in entries:
             if entry not in words:
-                words[entry] = frozenset(terms.words(_problem(store, entry)))
+                words[entry] = frozenset(word_keys(_problem(store, entry)))
         holders = Counter(word for entry in entries for word in words[entry])
 
         def mass(some: frozenset[int]) -> float:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from ebbtide.actors.debates import Argument, camps, opinions
+from ebbtide.recall.debates.records import Argument, camps, opinions
 
 
 class Round(Struct, frozen=True, kw_only=True):

@@ -6,8 +6,8 @@ from datetime import datetime
 import click
 
 from ebbtide import Move, Replay, WhatIf
-from ebbtide._audit.verifying import parsed_head, verify_folder
 from ebbtide._settings import store_folder
+from ebbtide.audit.verify import parsed_head, verify_folder
 from ebbtide.interfaces.cli.shared import (
     POINT,
     UNTIL,

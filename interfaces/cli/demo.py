@@ -15,11 +15,11 @@ from msgspec import Struct
 
 from ebbtide import Event, Hit, Memory, RefusedError
 from ebbtide._settings import folder_of
-from ebbtide.actors.crew import RULES
-from ebbtide.events.files import explained
+from ebbtide.actors.runtime.crew import RULES
 from ebbtide.interfaces.cli import story
 from ebbtide.interfaces.cli.display import counted, excerpt, heading, marked, notice
 from ebbtide.interfaces.cli.shared import json_option, print_json, print_table, printable, progress_bars
+from ebbtide.store.files import explained
 
 EXAMPLE = Path(__file__).with_name("example")
 

@@ -13,7 +13,7 @@ import click
 import msgspec
 
 from ebbtide import DamagedStoreError, Memory, StoreError
-from ebbtide.actors.protocols import Progress
+from ebbtide.events.units import Progress
 from ebbtide.interfaces.labels import labels_from
 
 store_option = click.option(

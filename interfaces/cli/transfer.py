@@ -12,10 +12,10 @@ import click
 
 from ebbtide import Memory
 from ebbtide.adapters import transfer
-from ebbtide.events.files import explained
 from ebbtide.interfaces.cli.display import counted, excerpt, notice
 from ebbtide.interfaces.cli.options import tag_option
 from ebbtide.interfaces.cli.shared import json_option, open_store, print_json, printable, progress_bars, store_option
+from ebbtide.store.files import explained
 
 _SHOWN_NOTES = 50
 

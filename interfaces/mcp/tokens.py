@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ebbtide import InvalidInputError
-from ebbtide.adapters.textfiles import open_text
+from ebbtide.adapters.files.textfiles import open_text
 from ebbtide.events import limits
 
 Tokens = dict[str, tuple[str, ...] | None]  # None is every scope

@@ -1,0 +1,72 @@
+"""Puts waiting reviews to the judge, once each."""
+
+from contextlib import suppress
+from typing import Protocol
+
+import numpy as np
+
+from ebbtide.actors.runtime.passes import Round
+from ebbtide.commands.resolving import Resolve
+from ebbtide.events import limits
+from ebbtide.events.base import Action, Verdict
+from ebbtide.events.errors import InvalidInputError, RefusedError
+from ebbtide.projections.reviews import is_waiting, older_first, waiting
+from ebbtide.projections.state import State
+from ebbtide.projections.table import Array
+from ebbtide.recall.records import Record, record
+from ebbtide.store.store import Store
+
+
+class Judge(Protocol):
+    """Answers reviews on the owner's behalf. Each answer is logged, and never asked for again."""
+
+    @property
+    def name(self) -> str: ...
+
+    def judge(self, kind: str, older: Record, newer: Record, /) -> str | None:
+        """For a "conflict" or a "duplicate": "merge", "supersede", "keep" or "dismiss", or None to pass."""
+
+
+def _unjudged(state: State) -> list[int]:
+    doubts, undone = state.queue.doubts, state.facts.undone
+    return [
+        position
+        for position in waiting(state)
+        if doubts[position].action == Action.MERGE and doubts[position].verdict is None
+        # A verdict that the owner took back is the owner's to give.
+        if not any(later in undone for later in state.positions_of(doubts[position].memory) if later > position)
+    ]
+
+
+class JudgePass:
+    name = "judge"
+
+    def __init__(self, judge: Judge) -> None:
+        if not callable(getattr(judge, "judge", None)):
+            raise InvalidInputError("a judge needs a `name` and a method judge(kind, older, newer)")
+        self._origin = f"judge:{limits.name(getattr(judge, 'name', None), 'the name of a judge')}"
+        self._judge = judge
+
+    def backlog(self, store: Store, now: int) -> Array:
+        return np.array([store.state.queue.doubts[position].memory for position in _unjudged(store.state)], np.int64)
+
+    def run(self, round: Round) -> None:
+        with round.store as store:
+            positions = np.array(_unjudged(store.state), np.int64)[round.within_scope(self.backlog(store, 0))]
+        for done, position in enumerate(positions.tolist(), 1):
+            round.pause()
+            with store:
+                if not is_waiting(store.state, position):
+                    continue
+                doubt = store.state.queue.doubts[position]
+                rows = older_first(store.state, (doubt.memory, doubt.other))
+                older, newer = (record(store, row, round.clock()) for row in rows)
+            answer = self._judge.judge(doubt.question.name.lower(), older, newer)
+            verdict = Verdict.UNSURE if answer is None else limits.choice(answer, "a judge's verdict", Verdict)
+            # A verdict that cannot be carried out counts as a pass, or it would be paid for again and again.
+            for attempt in (verdict, Verdict.UNSURE):
+                with suppress(RefusedError, InvalidInputError):
+                    last = round.submit(Resolve(f"r{position}", attempt, self._origin)).position
+                    round.decided += range(doubt.answered or last, last + 1)
+                    break
+            round.progress(self.name, done, len(positions))

@@ -1,0 +1,1 @@
+"""What runs the actors: mailboxes, timers, supervision, and sharing work between processes."""

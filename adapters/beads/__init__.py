@@ -1,0 +1,1 @@
+"""Reviews as issues in the beads tracker."""

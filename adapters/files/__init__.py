@@ -1,0 +1,1 @@
+"""Reading the text and Markdown files that people write."""

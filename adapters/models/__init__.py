@@ -1,0 +1,1 @@
+"""The local models, and how they are fetched."""

@@ -1,0 +1,122 @@
+"""The default embedder: all-MiniLM-L6-v2 in int8 ONNX, fetched from Hugging Face on first use."""
+
+import logging
+import os
+import threading
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ebbtide.events.errors import ModelError
+from ebbtide.projections.table import Array
+from ebbtide.store.backoff import Backoff
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
+
+_MAX_TOKENS = 256
+_BATCH_TOKENS = 1024
+_REACH_SECONDS = 4.0
+
+logger = logging.getLogger("ebbtide")
+
+
+def _cached() -> Path | None:
+    """The model's folder in Hugging Face's cache. Found by hand: importing the client would slow every start."""
+    home = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "huggingface"
+    cache = Path(os.environ.get("HF_HUB_CACHE") or Path(home) / "hub").expanduser()
+    snapshots = sorted((cache / f"models--{REPOSITORY.replace('/', '--')}" / "snapshots").glob("*"))
+    return next((folder for folder in snapshots if all((folder / name).exists() for name in FILES)), None)
+
+
+def _downloaded() -> Path:
+    import huggingface_hub as hub
+
+    # The client retries for minutes, and a name lookup has no time-out, so first ask once, on a thread.
+    reached: Future[object] = Future()
+
+    def reach() -> None:
+        try:
+            reached.set_result(hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, FILES[1]), timeout=_REACH_SECONDS))
+        except Exception as error:
+            reached.set_exception(error)
+
+    threading.Thread(target=reach, name="ebbtide-reach", daemon=True).start()
+    try:
+        reached.result(_REACH_SECONDS)
+        logger.warning("Fetching the embedding model %s (23 MB), once.", REPOSITORY)
+        return [Path(hub.hf_hub_download(REPOSITORY, name)) for name in FILES][-1].parent
+    except Exception as error:
+        raise ModelError(
+            f"the model {REPOSITORY} could not be fetched; this machine seems to be offline "
+            f"({type(error).__name__}). Set EBBTIDE_MODEL_DIR to a copy of it, or try again online"
+        ) from error
+
+
+class MiniLM:
+    name = REPOSITORY
+    dimensions = 384
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder
+        self._loading = threading.Lock()
+        self._loaded: tuple[Any, Any] | None = None
+        self._backoff = Backoff(first_seconds=30, longest_seconds=600)
+
+    def _load(self) -> tuple[Any, Any]:
+        with self._loading:
+            if self._loaded is None:
+                if not self._backoff.ready:
+                    raise ModelError(self._backoff.problem)
+                try:
+                    self._loaded = _session(self._folder or _cached() or _downloaded())
+                except ModelError as error:
+                    self._backoff.failed(str(error))
+                    raise
+            return self._loaded
+
+    def embed(self, texts: list[str]) -> Array:
+        encode, session = self._load()
+        encoded = [encode(text).ids for text in texts]
+        tokens = [ids if len(ids) <= _MAX_TOKENS else [*ids[: _MAX_TOKENS - 1], ids[-1]] for ids in encoded]
+        vectors = np.empty((len(texts), self.dimensions), np.float32)
+        # Texts of like length go together, so that little work is spent on padding.
+        order = sorted(range(len(texts)), key=lambda i: -len(tokens[i]))
+        while order:
+            width = len(tokens[order[0]])
+            batch, order = order[: _BATCH_TOKENS // width], order[_BATCH_TOKENS // width :]
+            ids, mask = np.zeros((2, len(batch), width), np.int64)
+            for place, i in enumerate(batch):
+                ids[place, : len(tokens[i])], mask[place, : len(tokens[i])] = tokens[i], 1
+            feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+            vectors[batch] = np.einsum("btd,bt->bd", session.run(None, feed)[0], mask.astype(np.float32))
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
+
+
+def _encoder(tokenizer: Any) -> Any:
+    """The file asks for padding and truncation to 128 tokens; neither is wanted."""
+    if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
+        return partial(tokenizer.compile().encode, padding=None, truncation=None)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer.encode
+
+
+def _session(folder: Path) -> tuple[Any, Any]:
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    if missing := [name for name in FILES if not (folder / name).exists()]:
+        raise ModelError(f"the model's folder {folder} lacks {' and '.join(missing)}")
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # or its threads hog idle cores
+    try:
+        session = onnxruntime.InferenceSession(str(folder / FILES[0]), options, providers=["CPUExecutionProvider"])
+        return _encoder(Tokenizer.from_file(str(folder / FILES[1]))), session
+    except Exception as error:
+        raise ModelError(f"the model in {folder} does not load ({error}); delete it to fetch it again") from error

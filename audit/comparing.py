@@ -1,0 +1,59 @@
+"""Whether projections that were kept, in a snapshot or in memory, are those that the log gives."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ebbtide.projections.search.index import Index
+from ebbtide.projections.state import State
+from ebbtide.projections.table import Array
+from ebbtide.store.snapshot import Projections
+
+_DESCRIBING = ("revised", "vector", "length", "asks", "bag", "sketch_low", "sketch_high", "author", "windows")
+_THREADING = ("conversation", "before", "after")
+
+
+def _in_order(*columns: Array) -> list[Array]:
+    order = np.lexsort(columns)
+    return [column[order] for column in columns]
+
+
+def _contents(index: Index, state: State) -> Iterator[tuple[str, list[Array]]]:
+    """What an index holds, without its layout, which depends on the order in which it was built."""
+    m, labels, rows = state.memories, index.labels, np.flatnonzero(state.memories["born"])
+    yield "descriptions of texts", [index.documents[name][rows] for name in _DESCRIBING]
+    # A memory keeps the place in its conversation that it was first given. A rebuild cannot know that place
+    # once the memory is erased or replaced by key.
+    if not state.facts.last_erase and not (m["keyed"] & (m["edited"] > 0)).any():
+        yield "conversations", [index.documents[name][rows] for name in _THREADING]
+    held = labels["field"] > 0
+    yield "labels", _in_order(*(column[held] for column in labels.arrays().values()))
+    windows = index.windows_of(rows)
+    yield "vectors", [column[windows] for column in index.windows.arrays().values()]
+    yield "leftover vectors", [np.array(np.count_nonzero(index.windows["scale"]))]
+    postings = [
+        column
+        for segment in index.postings.compacted()
+        for column in _in_order(segment.rows, segment.counts, np.repeat(segment.keys, np.diff(segment.starts)))
+    ]
+    yield "words", postings
+
+
+def difference(kept: Projections, replayed: Projections) -> str | None:
+    """The name of the first part that differs. Both stand at one position, with their indexes caught up."""
+    state = replayed.state
+    if (kept.state.facts, kept.state.queue) != (state.facts, state.queue):
+        return "state"
+    for name, table in state.tables().items():
+        if not all(map(np.array_equal, table.arrays().values(), kept.state.tables()[name].arrays().values())):
+            return "state"
+    if kept.search.documents.size < replayed.search.documents.size:
+        return "search index"
+    for (name, ours), (_, theirs) in zip(_contents(kept.search, state), _contents(replayed.search, state), strict=True):
+        if len(ours) != len(theirs) or not all(map(np.array_equal, ours, theirs)):
+            return f"search index ({name})"
+    # Fingerprints of earlier versions linger harmlessly, so only a missing one is a fault.
+    prints, rows = replayed.identities.arrays(state)
+    if not all(row in kept.identities.find(mark) for mark, row in zip(prints.tolist(), rows.tolist(), strict=True)):
+        return "fingerprints"
+    return None

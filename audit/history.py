@@ -1,0 +1,145 @@
+"""Reading the log: by filter, by memory, and as it grows."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, get_args
+
+import numpy as np
+from msgspec.structs import replace
+
+from ebbtide.actors.runtime.system import SUBSCRIBER
+from ebbtide.audit.events import Event, event
+from ebbtide.events import limits
+from ebbtide.events import vocabulary as v
+from ebbtide.events.codec import AnyEvent, Envelope, kind_of
+from ebbtide.events.errors import InvalidInputError
+from ebbtide.projections.fold import kind_code
+from ebbtide.projections.ids import row_of
+from ebbtide.projections.links import family
+from ebbtide.projections.state import State
+from ebbtide.projections.table import Array
+from ebbtide.projections.tiers import marks_until
+from ebbtide.store.log import read, scan
+from ebbtide.store.store import Store
+
+KINDS = tuple(kind_of(body) for body in get_args(AnyEvent))
+
+logger = logging.getLogger("ebbtide")
+
+
+class Selection(NamedTuple):
+    scope: str | None = None
+    id: str | None = None
+    kinds: frozenset[str] | None = None
+    origin: str | None = None
+    since: int | None = None
+    until: int | None = None
+    before: int | None = None
+
+
+def kinds_named(kind: str | Iterable[str] | None) -> frozenset[str] | None:
+    if kind is None:
+        return None
+    kinds = frozenset(limits.labels([kind] if isinstance(kind, str) else kind, "kinds"))
+    if unknown := kinds.difference(KINDS):
+        raise InvalidInputError(f"there is no kind of event named {min(unknown)!r}; there are {', '.join(KINDS)}")
+    return kinds
+
+
+def _life(state: State, id: str) -> list[int]:
+    """The positions that concern a memory, its survivor, or anything merged into that."""
+    members = family(state, state.survivor(row_of(state, id, None)))
+    return sorted({position for member in members for position in state.positions_of(member)})
+
+
+def _positions(state: State, after: int, wanted: Selection) -> Array:
+    positions = np.arange(min(after, state.position) + 1, state.position + 1)
+    if wanted.id is not None:
+        positions = np.array([position for position in _life(state, wanted.id) if position > after], np.int64)
+    if wanted.scope is not None:
+        marks = slice(marks_until(state, after), None)
+        scopes = state.memories["scope"][state.trail["memory"][marks]].astype(np.int64)
+        positions = positions[
+            np.isin(positions, state.trail["position"][marks][scopes == _number(state, wanted.scope)])
+        ]
+    if wanted.since is not None:
+        positions = positions[state.times["at"][positions - 1] >= wanted.since]
+    if wanted.until is not None:
+        positions = positions[state.times["at"][positions - 1] <= wanted.until]
+    if wanted.before is not None:
+        positions = positions[positions < wanted.before]
+    if wanted.kinds is not None:
+        positions = positions[np.isin(state.times["kind"][positions - 1], [kind_code(kind) for kind in wanted.kinds])]
+    return positions
+
+
+def _number(state: State, scope: str) -> int:
+    return state.facts.scopes.get(scope, -1)
+
+
+def select(store: Store, after: int, wanted: Selection, *, newest_first: bool = False) -> Iterator[Event]:
+    """The events that exist now. They are read as the iterator advances, with the lock free in between."""
+    with store:
+        positions = _positions(store.state, after, wanted)
+        only_scope = None if wanted.scope is None else _number(store.state, wanted.scope)
+
+    def matching() -> Iterator[Event]:
+        for position in map(int, positions[::-1] if newest_first else positions):
+            envelope = read(store.log, position)
+            is_kind = wanted.kinds is None or kind_of(envelope.body) in wanted.kinds
+            if is_kind and wanted.origin in (None, envelope.origin, envelope.origin.partition(":")[0]):
+                with store:
+                    found = event(store, position, envelope, only_scope)
+                yield found
+
+    return matching()
+
+
+def history(store: Store, id: str) -> list[Event]:
+    """Unlike the log at large, a history shows each version's text, for as long as that is not erased."""
+
+    def told(position: int, envelope: Envelope) -> Event:
+        found, body = event(store, position, envelope, scope), envelope.body
+        if not isinstance(body, v.Remembered | v.Edited | v.Consolidated) or not body.sealed:
+            return found
+        content = store.content_at(body.memory, position)
+        version = {"text": content.text, "tags": content.tags} if content else {}
+        return replace(found, details=found.details | version)
+
+    with store:
+        scope = store.state.memories.scope[row_of(store.state, id, None)]
+        return [told(position, read(store.log, position)) for position in _life(store.state, id)]
+
+
+class Subscription:
+    """A follower that hands each new event, from any process, to a callback."""
+
+    name = SUBSCRIBER
+    local = True
+    poll_seconds = 0.2
+
+    def __init__(self, store: Store, callback: Callable[[Event], object], after: int) -> None:
+        self._store = store
+        self._callback = callback
+        self._position = after
+        self._closed = False
+
+    def follow(self) -> None:
+        with self._store as store:
+            until = store.state.position
+        for position, envelope in scan(store.log, self._position, until) if until > self._position else ():
+            if self._closed:
+                return
+            with store:
+                found = event(store, position, envelope)
+            self._position = position
+            try:
+                self._callback(found)
+            except Exception:
+                logger.exception("A subscriber failed on position %d; it will still get later events.", position)
+
+    def unreached(self, ids: Sequence[str]) -> list[str]:
+        return []
+
+    def close(self) -> None:
+        self._closed = True

@@ -1,0 +1,47 @@
+"""Folding the log from nothing."""
+
+import time
+from itertools import chain, count
+
+from msgspec import Struct
+
+from ebbtide.events import codec
+from ebbtide.projections.digest import digest
+from ebbtide.projections.fold import fold_tiers
+from ebbtide.projections.state import State
+from ebbtide.projections.tiers import places_of, tally
+from ebbtide.store.log import pages
+from ebbtide.store.store import Store, replay
+
+
+class Replay(Struct, frozen=True, kw_only=True):
+    """The state that the log alone gives. `live_digest` and `matches` are None short of the last position."""
+
+    position: int
+    digest: str | None  # None after a quick replay
+    tiers: dict[str, int]  # current memories by tier, and the others by status
+    events: int
+    seconds: float
+    live_digest: str | None
+    matches: bool | None
+
+
+def replayed(store: Store, to: int | None, *, quick: bool) -> Replay:
+    with store:
+        position = store.state.position if to is None else to
+        live = digest(store.state) if position == store.state.position and not quick else None
+    state, began = State(), time.perf_counter()
+    if quick:
+        state = fold_tiers(map(codec.unpack, count(1), chain.from_iterable(pages(store.log, 0, position))))
+    else:
+        replay(store.log, state, position)
+    seconds, m, found = time.perf_counter() - began, state.memories, None if quick else digest(state)
+    return Replay(
+        position=state.position,
+        digest=found,
+        tiers=tally(places_of(m["status"], m["tier"])[m["born"] > 0]),
+        events=state.position,
+        seconds=seconds,
+        live_digest=live,
+        matches=None if live is None else found == live,
+    )

@@ -1,0 +1,158 @@
+"""Tiers and energy over time. The state remembers where every memory stood, so none of this replays."""
+
+from bisect import bisect_right
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from ebbtide.events import vocabulary as v
+from ebbtide.events.units import DAY_US, to_datetime, to_us
+from ebbtide.projections.energy import energy, uses_of
+from ebbtide.projections.ids import id_of
+from ebbtide.projections.state import State
+from ebbtide.projections.table import Array
+from ebbtide.projections.tiers import PLACES, marks_until, places_at, places_of
+from ebbtide.store.log import read
+from ebbtide.store.store import Store
+
+_END_OF_TIME = to_us(datetime.fromisoformat("9999-12-31T00:00Z"))
+
+
+class Moment(Struct, frozen=True):
+    """How many memories stood where at one position: current ones by tier, and the others by status."""
+
+    position: int
+    at: datetime
+    counts: dict[str, int]
+
+
+class Move(Struct, frozen=True):
+    """A memory in two places. A place is "absent", the tier of a current memory, or the status of another."""
+
+    id: str
+    text: str  # as it is now; empty once erased
+    scope: str
+    before: str
+    after: str
+
+
+class Sample(NamedTuple):
+    at: datetime
+    energy: float
+
+
+class EnergyCurve(Struct, frozen=True, kw_only=True):
+    """One memory's energy. The samples after `now` assume that it is not used again."""
+
+    id: str
+    now: datetime
+    samples: tuple[Sample, ...]
+    uses: tuple[datetime, ...]
+
+
+def timeline(state: State, in_scope: Array, points: int) -> list[Moment]:
+    # From the end, so that a single point is the present.
+    positions = np.unique(np.linspace(state.position, 1, points).round().astype(np.int64)).tolist()
+    trail, counted = state.trail, in_scope & (state.memories["born"] > 0)
+    places, counts = np.zeros(state.memories.size, np.uint8), np.zeros(len(PLACES), np.int64)
+    done, moments = 0, []
+    for position in positions:
+        # Only what was marked since the last point is counted again, so the points share one walk of the trail.
+        marks = slice(done, done := marks_until(state, position))
+        rows = np.unique(trail["memory"][marks])
+        rows = rows[counted[rows]]
+        counts -= np.bincount(places[rows], minlength=len(PLACES))
+        places[trail["memory"][marks]] = places_of(trail["status"][marks], trail["tier"][marks])
+        counts += np.bincount(places[rows], minlength=len(PLACES))
+        by_place = dict(zip(PLACES[1:], counts[1:].tolist(), strict=True))
+        moments.append(Moment(position, to_datetime(state.times.at[position - 1]), by_place))
+    return moments
+
+
+def move(store: Store, row: int, before: int, after: int) -> Move:
+    content, state = store.content(row), store.state
+    return Move(id_of(state, row), content.text if content else "", state.scope_of(row), PLACES[before], PLACES[after])
+
+
+def diff(store: Store, in_scope: Array, start: int, end: int) -> list[Move]:
+    earlier, later = places_at(store.state, sorted((start, end)))
+    before, after = (earlier, later) if start <= end else (later, earlier)
+    return [move(store, row, before[row], after[row]) for row in np.flatnonzero((before != after) & in_scope).tolist()]
+
+
+class _Stretch(NamedTuple):
+    """The inputs of the energy formula, from the time `since` to the next change."""
+
+    since: int
+    uses: int
+    strength: int
+    used_at: int
+
+
+def _stretches(store: Store, row: int) -> list[_Stretch]:
+    """Oldest first. The state keeps the numbers after each use; an edit or an undo carries its own."""
+    state, m = store.state, store.state.memories
+    uses = list(uses_of(state, row))
+    found: list[_Stretch] = []
+    used_in = _positions_of_uses(state, row)
+    last = _Stretch(state.times.at[m.born[row] - 1], 0, 0, state.times.at[m.born[row] - 1])
+    for position in reversed(list(state.positions_of(row))):
+        at = max(state.times.at[position - 1], last.since)
+        if position in used_in:
+            use = uses.pop()
+            last = _Stretch(max(use.at, last.since), use.uses, use.strength, max(use.at, last.used_at))
+        else:
+            last = _after(state, read(store.log, position).body, row, last._replace(since=at))
+        if not found or last[1:] != found[-1][1:]:
+            found.append(last)
+    # Whatever came before, the curve ends on the memory as it stands.
+    found[-1] = _Stretch(found[-1].since, m.uses[row], m.strength[row], m.used_at[row])
+    return found
+
+
+def _positions_of_uses(state: State, row: int) -> set[int]:
+    positions, entry = set(), state.memories.last_use[row]
+    while entry:
+        positions.add(state.uses.position[entry - 1])
+        entry = state.uses.previous[entry - 1]
+    return positions
+
+
+def _after(state: State, body: object, row: int, last: _Stretch) -> _Stretch:
+    m = state.memories
+    match body:
+        case v.Remembered(carried=v.Carried() as carried):
+            return _Stretch(last.since, carried.uses, body.strength, carried.used_at)
+        case v.Remembered() | v.Edited():
+            return last._replace(strength=body.strength)
+        case v.Undone():
+            to = next(standing for standing in body.standings if standing.memory == row)
+            return _Stretch(last.since, to.uses, to.strength, to.used_at)
+        case v.Merged() | v.Consolidated() if body.memory == row:
+            for other in body.sources if isinstance(body, v.Consolidated) else (body.twin,):
+                used_at = max(last.used_at, min(m.used_at[other], last.since))
+                last = _Stretch(last.since, last.uses + m.uses[other], max(last.strength, m.strength[other]), used_at)
+    return last
+
+
+def energy_curve(store: Store, row: int, now: int, points: int, days_ahead: float) -> EnergyCurve:
+    """Under the policy in force now. Each change adds the samples just before and after it, to keep its step."""
+    state, stretches = store.state, _stretches(store, row)
+    starts = [stretch.since for stretch in stretches]
+    end = min(max(now, starts[-1]) + round(days_ahead * DAY_US), _END_OF_TIME)
+    times = {starts[0] + (end - starts[0]) * step // (points - 1) for step in range(points)}
+    if len(starts) <= points:
+        times |= {max(at - gap, starts[0]) for at in starts for gap in (0, 1)}
+
+    def sample(at: int) -> Sample:
+        _, uses, strength, used_at = stretches[max(bisect_right(starts, at) - 1, 0)]
+        return Sample(to_datetime(at), energy(state.facts.policy.energy, uses, strength, at - used_at))
+
+    return EnergyCurve(
+        id=id_of(state, row),
+        now=to_datetime(now),
+        samples=tuple(map(sample, sorted(times | {max(now, starts[0])}))),
+        uses=tuple(to_datetime(at) for at in sorted(use.at for use in uses_of(state, row))),
+    )

@@ -1,0 +1,261 @@
+"""Checking a store against its own log. It needs only the log and the keys, so it runs where opening fails."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ebbtide.audit import rulings
+from ebbtide.audit.comparing import difference
+from ebbtide.events import codec, limits
+from ebbtide.events import vocabulary as v
+from ebbtide.events.base import Basis
+from ebbtide.events.errors import DamagedStoreError, InvalidInputError, StoreError
+from ebbtide.events.units import Progress
+from ebbtide.projections.digest import digest
+from ebbtide.projections.fold import fold
+from ebbtide.projections.ids import id_of
+from ebbtide.projections.state import ERASED
+from ebbtide.store import snapshot
+from ebbtide.store.disk import DiskStore
+from ebbtide.store.folder import open_folder
+from ebbtide.store.keys import Keys
+from ebbtide.store.lmdb_log import LmdbLog
+from ebbtide.store.log import Log, hash_at, pages, scan
+from ebbtide.store.store import UNFOLDABLE, Store
+
+_HEAD = re.compile(r"(?:([0-9]{1,18}):)?([0-9a-f]{64})")
+_MOST_PROBLEMS = 100
+_REPORT_EVERY = 4096
+
+
+class Problem(Struct, frozen=True):
+    """`position` is the event at fault, or 0 if the fault lies outside the log."""
+
+    position: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"position {self.position}: {self.message}" if self.position else self.message
+
+
+class Verification(Struct, frozen=True, kw_only=True):
+    ok: bool
+    problems: list[Problem]  # the first bad position first; at most 100
+    position: int  # the last event that could be read
+    head: str  # "position:hash" of that event. Keep it elsewhere, and give it to a later `verify`
+    checked: int  # decisions that follow from their inputs, rule and policy
+    unchecked: int  # decisions over erased content, or by a retired or third-party rule
+
+
+class Head(NamedTuple):
+    position: int | None
+    hash: bytes
+
+
+def parsed_head(head: object) -> Head | None:
+    if head is None:
+        return None
+    if not (found := _HEAD.fullmatch(limits.name(head, "head").strip().lower())):
+        raise InvalidInputError("head must be what an earlier verify gave: POSITION:HASH, or the 64 hex digits alone")
+    return Head(int(found[1]) if found[1] else None, bytes.fromhex(found[2]))
+
+
+def _fault(error: StoreError) -> str:
+    """Without the advice, which would be the same for every problem."""
+    return str(error).partition("; restore the store")[0]
+
+
+def _records(log: Log, until: int) -> Iterator[bytes]:
+    done = 0
+    try:
+        for page in pages(log, 0, until):
+            yield from page
+            done += len(page)
+    except DamagedStoreError:
+        # Somewhere in this page. One at a time finds where.
+        while done < until and (one := log.records(done, 1)):
+            yield from one
+            done += 1
+
+
+def _seals(body: codec.AnyEvent) -> list[tuple[int, bytes]]:
+    if isinstance(body, v.Embedded):
+        return [(item.memory, item.sealed) for item in body.vectors]
+    # The first field of an event with a seal is the seal's owner.
+    return [(getattr(body, body.__struct_fields__[0]), sealed)] if (sealed := getattr(body, "sealed", b"")) else []
+
+
+class _Audit:
+    """One walk over the log, which folds it afresh."""
+
+    def __init__(self, log: LmdbLog, keys: Keys, folder: Path) -> None:
+        self._store = Store(log, keys)
+        self._log = log
+        self._folder = folder
+        self._problems: dict[str, Problem] = {}
+        self._hash = codec.GENESIS
+        self._checked = self._unchecked = 0
+        self._snapshot_fault: Problem | None = None
+
+    def report(self, position: int, message: str) -> None:
+        if len(self._problems) < _MOST_PROBLEMS:
+            self._problems.setdefault(message, Problem(position, message))
+
+    def run(self, head: Head | None, progress: Progress | None, live: tuple[int, str] | None) -> Verification:
+        state, kept = self._store.state, self._snapshot()
+        until, seen = 0, False
+        try:
+            until = live[0] if live else self._log.length()
+            for record in _records(self._log, until):
+                if not self._step(record):
+                    break
+                seen = seen or (
+                    head is not None and head.hash == self._hash and head.position in (None, state.position)
+                )
+                if kept and kept.state.position == state.position:
+                    self._compare(kept)
+                if progress and (state.position % _REPORT_EVERY == 0 or state.position == until):
+                    progress("verify", state.position, until)
+            else:
+                self._finish(until, None if seen else head, live)
+        except StoreError as error:
+            position = getattr(error, "position", 0) or (state.position + 1 if state.position < until else 0)
+            self.report(position, _fault(error))
+        problems = sorted(self._problems.values(), key=lambda problem: (not problem.position, problem.position))
+        return Verification(
+            ok=not problems,
+            problems=problems,
+            position=state.position,
+            head=f"{state.position}:{self._hash.hex()}",
+            checked=self._checked,
+            unchecked=self._unchecked,
+        )
+
+    def _step(self, record: bytes) -> bool:
+        """Check and fold one event. False if nothing after it can be judged."""
+        state = self._store.state
+        position = state.position + 1
+        codec.check(position, record, self._hash)
+        event = codec.unpack(position, record)
+        body = event.body
+        if isinstance(body, v.Created) != (position == 1) or not 0 <= event.cause < position:
+            self.report(position, f"the {codec.kind_of(body)} event at position {position} is out of place")
+        for owner, sealed in _seals(body):
+            try:
+                self._store.keys.unseal(owner, sealed, position)
+            except DamagedStoreError as error:
+                self.report(position, _fault(error))
+        try:
+            if isinstance(body, v.Decision) and body.basis:
+                self._judge(position, body, body.basis, event.origin)
+            fold(state, event)
+        except UNFOLDABLE:
+            state.position = position - 1
+            self.report(position, f"the {codec.kind_of(body)} event refers to something that does not exist")
+            return False
+        self._hash = record[: codec.HASH_BYTES]
+        return True
+
+    def _judge(self, position: int, decision: v.Decision, basis: Basis, origin: str) -> None:
+        checkable = False
+        with suppress(DamagedStoreError):  # a broken seal or key has been reported at its own position
+            if fault := rulings.fault(self._store, decision, basis, origin):
+                self.report(position, f"the decision by {origin} at position {position} {fault}")
+                return
+            checkable = rulings.is_checkable(self._store, decision, basis, origin)
+        self._checked += checkable
+        self._unchecked += not checkable
+
+    def _snapshot(self) -> snapshot.Projections | None:
+        """The snapshot that opening would use. One that opening refuses is rebuilt, and so is no fault."""
+        found = snapshot.load(self._folder, thorough=True)
+        used = found or snapshot.load(self._folder)
+        with suppress(StoreError):
+            if used and hash_at(self._log, used.projections.state.position) == used.head:
+                if found:
+                    return found.projections
+                if not snapshot.load(self._folder, thorough=True):  # else it was published a moment ago
+                    self.report(0, f"the snapshot fails its checksums; {self._remedy()}")
+        return None
+
+    def _remedy(self) -> str:
+        return f"delete {self._folder / snapshot.SNAPSHOT_FILE}, and it is rebuilt from the log"
+
+    def _compare(self, kept: snapshot.Projections) -> None:
+        with suppress(DamagedStoreError):
+            if part := difference(kept, self._store.projections()):
+                message = f"the snapshot differs from a replay in its {part}; {self._remedy()}"
+                self._snapshot_fault = Problem(kept.state.position, message)
+
+    def _finish(self, until: int, unseen: Head | None, live: tuple[int, str] | None) -> None:
+        state = self._store.state
+        if state.position < until:
+            self.report(state.position + 1, f"the log ends at position {state.position}, but had {until} events")
+        elif live and live[1] != digest(state):
+            self.report(0, f"this process's state differs from a replay; {self._remedy()} at the next opening")
+        if unseen and unseen.position is None:
+            self.report(0, "no event has the given hash: the log was cut off or rewritten, or is another store's")
+        elif unseen and unseen.position and unseen.position > state.position:
+            message = f"the log was cut off: it ends at position {state.position}, before the given head"
+            self.report(state.position + 1, f"{message} at {unseen.position}")
+        elif unseen:
+            message = "the hash here is not the given one: the log was rewritten at or before this position"
+            self.report(unseen.position or 0, f"{message}, or is another store's")
+        last_erase = self._check_keys()
+        self._log.check_pages(thorough=True)
+        # An erase voids the snapshots before it, and changes what their contents can be compared with.
+        if self._snapshot_fault and self._snapshot_fault.position >= last_erase:
+            self.report(0, self._snapshot_fault.message)
+
+    def _check_keys(self) -> int:
+        """Tombstones must be where the log says, and nowhere else. Returns the position of the last erase."""
+        state, keys, m = self._store.state, self._store.keys, self._store.state.memories
+        destroyed: set[int] = set()
+        for row in range(m.size):
+            try:
+                if m.status[row] != ERASED and keys.is_erased(row):
+                    destroyed.add(row)
+                elif m.status[row] == ERASED and not keys.is_erased(row):
+                    message = f"{id_of(state, row)} is erased in the log, but its key still exists"
+                    self.report(m.revised[row], f"{message}; erase it again, with the store open for writing")
+            except DamagedStoreError as error:
+                self.report(min(state.positions_of(row), default=0), _fault(error))
+        last_erase = state.facts.last_erase
+        for position, event in scan(self._log, state.position):  # what others have logged meanwhile
+            if isinstance(event.body, v.Erased):
+                destroyed, last_erase = destroyed.difference(event.body.owners), position
+        for row in sorted(destroyed):
+            message = f"the key of {id_of(state, row)} is destroyed, but no erase is logged"
+            self.report(min(state.positions_of(row), default=0), message)
+        return last_erase
+
+
+def verify(store: DiskStore, head: Head | None, progress: Progress | None) -> Verification:
+    live = None
+    try:
+        with store:
+            live = store.state.position, digest(store.state)
+    except (StoreError, *UNFOLDABLE):
+        if store.closed():  # anything else the walk meets too, and names
+            raise
+    return _Audit(store.disk_log, store.keys, store.folder).run(head, progress, live)
+
+
+def verify_folder(folder: Path, head: Head | None, progress: Progress | None) -> Verification:
+    """For a store that may not open. Like any opening, it finishes an interrupted erase if it may write."""
+    try:
+        log, keys = open_folder(folder, 0, read_only=True)
+    except DamagedStoreError as error:
+        problems = [Problem(error.position, _fault(error))]
+        return Verification(ok=False, problems=problems, position=0, head="", checked=0, unchecked=0)
+    try:
+        with suppress(StoreError, *UNFOLDABLE):
+            DiskStore(folder, 0).close()
+        return _Audit(log, keys, folder).run(head, progress, None)
+    finally:
+        keys.close()
+        log.close()

@@ -1,0 +1,48 @@
+"""Recording what the model gave."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ebbtide.commands.transaction import Command, Transaction
+from ebbtide.events.vocabulary import Embedded, EmbedderChosen, Vectors
+
+EMBEDDER = "embedder"
+
+
+class Embedding(Struct, frozen=True, gc=False):
+    row: int
+    text: int  # the version that was embedded
+    stored: bytes
+
+
+class ChooseEmbedder(Command[None], frozen=True):
+    name: str
+    dimensions: int
+
+    def apply(self, txn: Transaction) -> None:
+        if (txn.state.facts.embedder, txn.state.facts.dimensions) != (self.name, self.dimensions):
+            txn.emit(EmbedderChosen(self.name, self.dimensions))
+
+
+class RecordVectors(Command[dict[int, tuple[int, bytes]]], frozen=True):
+    """The first vectors of a store choose its embedder. Those of any other embedder are dropped.
+
+    Each batch is an event. The result has, by row, the position and the bytes of what was recorded.
+    """
+
+    name: str
+    dimensions: int
+    batches: Sequence[Sequence[Embedding]]
+
+    def apply(self, txn: Transaction) -> dict[int, tuple[int, bytes]]:
+        facts, m, seal = txn.state.facts, txn.state.memories, txn.store.keys.seal
+        if not facts.embedder:
+            txn.emit(EmbedderChosen(self.name, self.dimensions), EMBEDDER)
+        recorded: dict[int, tuple[int, bytes]] = {}
+        for batch in self.batches if (facts.embedder, facts.dimensions) == (self.name, self.dimensions) else ():
+            if wanted := [each for each in batch if m.text[each.row] == each.text and not m.vector[each.row]]:
+                vectors = tuple(Vectors(each.row, each.text, seal(each.row, each.stored)) for each in wanted)
+                position = txn.emit(Embedded(vectors), EMBEDDER, vectors[-1].text)
+                recorded |= {each.row: (position, each.stored) for each in wanted}
+        return recorded

@@ -1,0 +1,67 @@
+"""What an erase takes with it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ebbtide.commands.transaction import Command, Transaction
+from ebbtide.events import limits
+from ebbtide.events.base import LinkType
+from ebbtide.events.errors import NotFoundError
+from ebbtide.events.vocabulary import Erased
+from ebbtide.projections.ids import row_of
+from ebbtide.projections.links import absorbed_by, family, own_edges
+from ebbtide.projections.state import ERASED, MERGED, State
+
+
+class Reach(NamedTuple):
+    owners: tuple[int, ...]
+    released: tuple[int, ...]
+    position: int
+
+
+def reach_of_memory(state: State, row: int) -> Reach:
+    """The memory with all that was merged into it, its twins, and every text consolidated from those."""
+    m, links = state.memories, state.links
+    doomed = dict.fromkeys(family(state, row))
+    queue = list(doomed)
+    for member in queue:
+        for edge in own_edges(state, member, dead_too=True):
+            kind = links.type[edge.entry]
+            # A consolidated text keeps its sources' words even after its merge is undone.
+            derived = kind == LinkType.CONSOLIDATED_FROM and not edge.outgoing
+            twin = kind == LinkType.RESTATED_BY and links.live[edge.entry]
+            if (derived or twin) and edge.other not in doomed:
+                doomed[edge.other] = None
+                queue.append(edge.other)
+    owners = sorted(member for member in doomed if m.status[member] != ERASED)
+    sources = {source for member in owners for source in absorbed_by(state, member)}
+    released = sorted(source for source in sources if source not in doomed and m.status[source] == MERGED)
+    return Reach(tuple(owners), tuple(released), state.position)
+
+
+def reach_of_scope(state: State, scope: object) -> Reach:
+    name = limits.name(scope, "the scope to erase")
+    if name not in state.facts.scopes:
+        raise NotFoundError(f"there is no scope named {name!r}, so nothing was erased")
+    m = state.memories
+    owners = np.flatnonzero((m["scope"] == state.facts.scopes[name]) & (m["status"] != ERASED) & (m["last_mark"] > 0))
+    return Reach(tuple(owners.tolist()), (), state.position)
+
+
+class Erase(Command[Reach], frozen=True):
+    """Logs the erase. Its keys are destroyed by the next catching up, which the caller then does."""
+
+    target: str
+    whole_scope: bool = False
+
+    def reach(self, state: State) -> Reach:
+        if self.whole_scope:
+            return reach_of_scope(state, self.target)
+        return reach_of_memory(state, row_of(state, self.target, None))
+
+    def apply(self, txn: Transaction) -> Reach:
+        reach = self.reach(txn.state)
+        if reach.owners:
+            txn.emit(Erased(reach.owners, reach.released))
+        return reach._replace(position=txn.state.position)

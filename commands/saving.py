@@ -1,0 +1,191 @@
+"""Saving: new memories, repeats, keyed replacement and supersession."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from ebbtide.commands.drafts import Arguments, Draft, drafted
+from ebbtide.commands.editing import revise
+from ebbtide.commands.transaction import Command, Transaction
+from ebbtide.events.base import Status
+from ebbtide.events.content import Content, encode_content
+from ebbtide.events.errors import InvalidInputError, RefusedError
+from ebbtide.events.units import ONE
+from ebbtide.events.vocabulary import Carried, Remembered, Repeated, Superseded
+from ebbtide.projections.energy import base_strength, counts_as_use
+from ebbtide.projections.ids import id_of, row_of
+from ebbtide.projections.links import absorbed_by, conflicts_of
+from ebbtide.projections.search.identities import fingerprint, identity
+from ebbtide.projections.state import CURRENT, MERGED, State
+from ebbtide.recall.likeness import Similar, similar_to
+from ebbtide.store.store import Store
+
+_DEFAULT_IMPORTANCE = ONE // 2
+
+
+class Saved:
+    """The result of a save. `repeat` is true if the store already held it, under this `id`."""
+
+    __slots__ = ("_model", "_now", "_row", "_similar", "_store", "id", "position", "repeat")
+
+    def __init__(self, txn: Transaction, row: int, repeat: bool) -> None:
+        self.id = id_of(txn.state, row)
+        self.position = txn.state.last_position_of(row)
+        self.repeat = repeat
+        self._row = row
+        self._store, self._model, self._now = txn.store, txn.model, txn.now
+        self._similar: list[Similar] | None = None
+
+    @property
+    def similar(self) -> list[Similar]:
+        """Current memories that resemble or contradict this one. Computed when first read."""
+        if self._similar is None:
+            self._similar = similar_to(self._store, self._model, self._row, self._now)
+        return self._similar
+
+    def __repr__(self) -> str:
+        return f"Saved(id={self.id!r}, position={self.position}, repeat={self.repeat})"
+
+
+class Remember(Arguments, Command[Saved], frozen=True):
+    """Save a memory. The fields are the arguments of `Memory.remember`."""
+
+    def apply(self, txn: Transaction) -> Saved:
+        return _save(txn, drafted(self))
+
+
+class Save(Command[list[Saved]], frozen=True):
+    """All of these, or none."""
+
+    drafts: Sequence[Draft]
+
+    def apply(self, txn: Transaction) -> list[Saved]:
+        for draft in self.drafts:
+            _to_supersede(txn, draft)
+        txn.store.keys.provide(txn.state.memories.size, len(self.drafts))
+        return [_save(txn, draft) for draft in self.drafts]
+
+
+def keyed(store: Store, scope: str, key: str) -> int | None:
+    """The current memory with that key."""
+    wanted = Content("", key=key)
+    rows = _same_identity(store, scope, wanted, store.identities().find(fingerprint(scope, wanted)))
+    return next((row for row, _ in rows if store.state.memories.status[row] == CURRENT), None)
+
+
+def _same_identity(store: Store, scope: str, content: Content, rows: Iterable[int]) -> Iterable[tuple[int, Content]]:
+    """Those that really match, the newest first."""
+    for row in sorted(set(rows), reverse=True):
+        stored = store.content(row)
+        if stored and identity(stored) == identity(content) and store.state.scope_of(row) == scope:
+            yield row, stored
+
+
+def _done_already(txn: Transaction, draft: Draft) -> int | None:
+    """The memory that an earlier try of this supersession saved, if it still stands."""
+    state, m = txn.state, txn.state.memories
+    old = state.survivor(row_of(state, draft.supersedes))
+    if m.status[old] != Status.SUPERSEDED or not m.successor[old]:
+        return None
+    for row, stored in _same_identity(txn.store, draft.scope, draft.content, [m.successor[old] - 1]):
+        if stored.text == draft.content.text and m.status[state.survivor(row)] == CURRENT and _still_says(state, row):
+            return state.survivor(row)
+    return None
+
+
+def _to_supersede(txn: Transaction, draft: Draft) -> int | None:
+    if draft.supersedes is None or _done_already(txn, draft) is not None:
+        return None
+    old = txn.current(draft.supersedes)
+    if txn.state.scope_of(old) != draft.scope:
+        raise RefusedError(f"{draft.supersedes} is not in the scope {draft.scope!r}, so it cannot be superseded")
+    return old
+
+
+def _existing(txn: Transaction, draft: Draft, candidates: Iterable[int]) -> int | None:
+    """The memory that this save repeats or, by its key, replaces."""
+    state, m, content = txn.state, txn.state.memories, draft.content
+    if not content.key:
+        if draft.supersedes:
+            return _done_already(txn, draft)
+        candidates = (row for row in candidates if draft.at in (None, m.at[row]))
+    wanted = draft.restore.status if draft.restore else Status.CURRENT
+    retired = None
+    for row, stored in _same_identity(txn.store, draft.scope, content, candidates):
+        if content.key or draft.at is not None or not stored.dated:
+            survivor = state.survivor(row)
+            status, same_text = m.status[survivor], stored.text == content.text
+            if status == wanted and (same_text or status == CURRENT) and _still_says(state, row):
+                return survivor
+            # Importing again must not bring back what was retired or rewritten here.
+            if draft.restore and retired is None and same_text and (status != CURRENT or wanted == CURRENT):
+                retired = survivor
+    return retired
+
+
+def _still_says(state: State, row: int) -> bool:
+    """Whether whatever this memory was merged into has kept its text since."""
+    m = state.memories
+    while m.status[row] == MERGED:
+        source, row = row, m.successor[row] - 1
+        if m.text[row] > absorbed_by(state, row)[source]:
+            return False
+    return True
+
+
+def _save(txn: Transaction, draft: Draft) -> Saved:
+    old, identities = _to_supersede(txn, draft), txn.store.identities()
+    mark = fingerprint(draft.scope, draft.content)
+    row = _existing(txn, draft, candidates) if (candidates := identities.find(mark)) else None
+    if row is None:
+        row, repeat = _add(txn, draft), False
+        identities.add(mark, row)
+        identities.marks = txn.state.trail.size
+    elif txn.state.memories.status[row] != CURRENT:
+        repeat = True
+    else:
+        repeat = _replace(txn, row, draft) if draft.content.key else _repeat(txn, row, draft)
+    if old is not None and old != row:
+        txn.emit(Superseded(old, row), cause=txn.state.position)
+    return Saved(txn, row, repeat)
+
+
+def _add(txn: Transaction, draft: Draft) -> int:
+    row, strength, carried = txn.next_owner(), base_strength(draft.importance), None
+    if restore := draft.restore:
+        used_at = txn.now if restore.used_at is None else min(restore.used_at, txn.now)
+        carried = Carried(restore.status, restore.tier, restore.uses, restore.accesses, used_at)
+        strength = strength if restore.strength is None else restore.strength
+    sealed = txn.store.keys.seal(row, encode_content(draft.content))
+    at, is_keyed = txn.now if draft.at is None else draft.at, draft.content.key is not None
+    txn.emit(Remembered(row, draft.scope, at, draft.importance, strength, draft.pinned, is_keyed, sealed, carried))
+    if restore and restore.repeated is not None:
+        txn.emit(Repeated(row, restore.repeated, False))
+    return row
+
+
+def _replace(txn: Transaction, row: int, draft: Draft) -> bool:
+    old = txn.content(row)
+    at = draft.at
+    if at is None:
+        at = txn.state.memories.at[row] if old.text == draft.content.text else txn.now
+    return not revise(txn, row, old, draft.content, at, draft.importance, draft.pinned)
+
+
+def _repeat(txn: Transaction, row: int, draft: Draft) -> bool:
+    m, old, given = txn.state.memories, txn.content(row), draft.content
+    new = old.including(replace(given, entities=()) if given.extracted else given)
+    # A caller's new values win; an import only fills in what is missing.
+    added = {name: value for name, value in given.metadata.items() if not (draft.restore and name in old.metadata)}
+    new = replace(new, metadata=old.metadata | added)
+    if not new.within_limits():
+        raise InvalidInputError("this repeats a memory, and would take it past 100 tags or 64 KiB of metadata")
+    stated = 0 if draft.importance == _DEFAULT_IMPORTANCE else draft.importance
+    revise(txn, row, old, new, m.at[row], max(stated, m.importance[row]), draft.pinned or bool(m.pinned[row]))
+    state, at = txn.state, txn.now if draft.at is None else draft.at
+    # Past the daily cap a repeat is logged only if it is the latest word in a dispute.
+    used = counts_as_use(state, row, txn.now)
+    rivals = conflicts_of(state, row) if draft.at is None else ()
+    if not draft.restore and (used or any(state.newness(rival) > state.newness(row) for rival in rivals)):
+        txn.emit(Repeated(row, at, used))
+    return True

@@ -1,0 +1,146 @@
+"""Commands run here, inside a write transaction, against the latest state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from msgspec import Struct
+
+from ebbtide.events.base import Status
+from ebbtide.events.codec import CALLER, FORMAT, HASH_BYTES, AnyEvent, Envelope, pack
+from ebbtide.events.content import Content
+from ebbtide.events.errors import DamagedStoreError, RefusedError
+from ebbtide.events.units import Clock
+from ebbtide.projections.fold import fold
+from ebbtide.projections.ids import id_of, row_of
+from ebbtide.projections.state import CURRENT
+from ebbtide.recall.embedding import Model
+from ebbtide.store.log import LogGrewError, TransactionLostError
+from ebbtide.store.store import Store
+
+Result = TypeVar("Result")
+
+
+class Changed(Struct, frozen=True):
+    """The result of a change. If it was already so, nothing is logged, and `position` is its latest event's."""
+
+    id: str
+    position: int
+
+
+class Transaction:
+    def __init__(self, store: Store, now: int, model: Model) -> None:
+        self.store = store
+        self.state = store.state
+        self.now = now
+        self.model = model
+        self.dirty = False
+        self._head = store.head()
+
+    def emit(self, body: AnyEvent, origin: str = CALLER, cause: int = 0) -> int:
+        """Append an event and fold it, so that what follows in this transaction sees it."""
+        envelope = Envelope(FORMAT, self.now, origin, cause, body)
+        record = pack(envelope, self._head)
+        self.dirty = True
+        self.store.log.append(self.state.position + 1, record)
+        self._head = record[:HASH_BYTES]
+        fold(self.state, envelope)
+        return self.state.position
+
+    def next_owner(self) -> int:
+        """The next free key slot. The event that names it claims it."""
+        self.store.keys.provide(self.state.memories.size, 1)
+        return self.state.memories.size
+
+    def current(self, identifier: object) -> int:
+        """The current memory that an id leads to."""
+        state = self.state
+        row = state.survivor(row_of(state, identifier))
+        if state.memories.status[row] != CURRENT:
+            status = Status(state.memories.status[row]).name.lower()
+            successor = state.memories.successor[row]
+            by = f" by {id_of(state, successor - 1)}" if successor and status == "superseded" else ""
+            raise RefusedError(f"memory {identifier} is {status}{by}, and only a current one can be changed")
+        return row
+
+    def content(self, row: int) -> Content:
+        content = self.store.content(row)
+        if content is None:
+            raise DamagedStoreError(f"the key of {id_of(self.state, row)} is destroyed, but no erase is logged")
+        return content
+
+    def changed(self, row: int) -> Changed:
+        return Changed(id_of(self.state, row), self.state.last_position_of(row))
+
+
+class Command(Struct, Generic[Result], frozen=True):
+    """Something for the writer to do. It checks what it needs before it emits, and may be run twice."""
+
+    def apply(self, txn: Transaction) -> Result:
+        raise RefusedError(f"{type(self).__name__} is not a command that the writer can run")
+
+
+class Submit(Protocol):
+    def __call__(self, command: Command[Result], /) -> Result:
+        """Run a command, and return once it is durable."""
+
+
+class _HalfDoneError(Exception):
+    """A command failed after emitting, so its whole group must run again without it."""
+
+
+@dataclass
+class Desk:
+    """The writer's work, without its thread."""
+
+    store: Store
+    clock: Clock
+    model: Model
+
+    def commit(self, commands: Sequence[Command[Any]]) -> list[Any]:
+        """Run a group in one transaction. Each command's result, or its exception, is in its place."""
+        failed: dict[int, Exception] = {}
+        while True:
+            try:
+                return self._attempt(commands, failed)
+            except (LogGrewError, _HalfDoneError):
+                continue
+            except Exception as error:
+                return [failed.get(i, error) for i in range(len(commands))]
+
+    def submit(self, command: Command[Result]) -> Result:
+        (outcome,) = self.commit([command])
+        if isinstance(outcome, Exception):
+            raise outcome
+        result: Result = outcome
+        return result
+
+    def _attempt(self, commands: Sequence[Command[Any]], failed: dict[int, Exception]) -> list[Any]:
+        store, txn, locked = self.store, None, False
+        try:
+            with store.log.writing():
+                # Taken second and kept through the commit: readers never wait on another process's writer.
+                locked = store.lock.acquire()
+                store.catch_up()
+                txn = Transaction(store, self.clock(), self.model)
+                return [failed.get(i) or self._run(txn, command, i, failed) for i, command in enumerate(commands)]
+        except BaseException:
+            if txn and txn.dirty:
+                store.reset()
+            raise
+        finally:
+            if locked:
+                store.lock.release()
+
+    @staticmethod
+    def _run(txn: Transaction, command: Command[Any], place: int, failed: dict[int, Exception]) -> Any:
+        before = txn.state.position
+        try:
+            return command.apply(txn)
+        except TransactionLostError:
+            raise
+        except Exception as error:
+            if txn.state.position == before:
+                return error
+            failed[place] = error
+            raise _HalfDoneError from error

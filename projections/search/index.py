@@ -1,0 +1,207 @@
+"""The search index: a function of the state and of the content that it points to.
+
+The index notes which version of each memory it holds, so it can follow any state, a past one included.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+
+import numpy as np
+
+from ebbtide.events.content import Content
+from ebbtide.projections.search.keys import Field, as_label, key, scope_salt
+from ebbtide.projections.search.postings import Postings
+from ebbtide.projections.search.vectors import Windows, unpacked
+from ebbtide.projections.state import State
+from ebbtide.projections.table import Array, Table, column, spans
+from ebbtide.text.words import folded, packed_words, word_keys
+
+_ONE = np.uint64(1)
+_BAG = np.uint64(0x2545F4914F6CDD1D)
+
+
+class Documents(Table):
+    """One row per memory. Columns that name a memory hold its row + 1, and 0 for none."""
+
+    revised = column("u4")  # the state's columns of these names, as of the last indexing
+    vector = column("u4")
+    length = column("u4")  # meaningful words
+    asks = column("u1")  # it holds a question mark
+    bag = column("u8")  # the key shared by all texts with exactly these meaningful words
+    sketch_low = column("u8")  # a 128-bit Bloom filter of its words
+    sketch_high = column("u8")
+    author = column("u8")
+    conversation = column("u4")  # the first memory of its conversation
+    before = column("u4")  # its neighbours in that conversation
+    after = column("u4")
+    first_window = column("u4")
+    windows = column("u4")
+
+
+class Labels(Table):
+    """Each memory's tags and context, for counting them across scopes. A row of zeros is a dropped one."""
+
+    memory = column("u4")
+    field = column("u1")
+    key = column("u8")
+
+    def put(self, row: int, content: Content) -> None:
+        labels = [(Field.TAG, tag) for tag in content.tags]
+        for field, label in [*labels, (Field.CONTEXT, content.context)] if content.context else labels:
+            entry = self.add()
+            self.memory[entry], self.field[entry], self.key[entry] = row, field, key(field, label)
+
+    def drop(self, rows: Array) -> None:
+        dropped = np.isin(self["memory"], rows)
+        for array in self.arrays().values():
+            array[dropped] = 0
+
+    def holders(self, key: int, size: int) -> Array:
+        mask = np.zeros(size, bool)
+        mask[self["memory"][self["key"] == key]] = True
+        return mask
+
+    def census(self, field: Field, mask: Array) -> tuple[Array, Array, Array]:
+        """Among the masked memories: each distinct key, how many hold it, and one that does."""
+        entries = np.flatnonzero(self["field"] == field.value)
+        entries = entries[mask[self["memory"][entries]]]
+        keys, firsts, counts = np.unique(self["key"][entries], return_index=True, return_counts=True)
+        return keys, counts, self["memory"][entries[firsts]]
+
+
+def author_names(author: str) -> list[str]:
+    """What a query may call an author: the whole name, or the first of several."""
+    parts = folded(author).split()
+    return list(dict.fromkeys((" ".join(parts), *parts[:1])))
+
+
+def _label_keys(content: Content) -> bytes:
+    if not (content.tags or content.entities or content.context or content.author or content.conversation):
+        return b""
+    keys = [key(Field.TAG, tag) for tag in content.tags]
+    keys += [key(Field.ENTITY, entity.casefold()) for entity in content.entities]
+    if content.context:
+        keys.append(key(Field.CONTEXT, content.context))
+    if content.tags or content.context:
+        label_words = word_keys(" ".join((*content.tags, content.context or "")))
+        keys += map(as_label, label_words)
+    if content.author:
+        keys += [key(Field.AUTHOR, name) for name in author_names(content.author)]
+    if content.conversation:
+        keys.append(key(Field.CONVERSATION, content.conversation))
+    return b"".join([key.to_bytes(8, "little") for key in keys])
+
+
+class Index:
+    def __init__(self) -> None:
+        self.documents = Documents()
+        self.labels = Labels()
+        self.postings = Postings()
+        self.windows = Windows(0)
+        self.embedder_position = 0
+        self.marks = 0  # how much of the state's trail has been followed
+        self.version = 0  # rises with every change
+
+    def fork(self) -> "Index":
+        forked = copy(self)
+        forked.documents, forked.windows = self.documents.fork(), self.windows.fork()
+        forked.labels, forked.postings = self.labels.fork(), self.postings.fork()
+        return forked
+
+    def stale(self, state: State) -> tuple[Array, Array]:
+        """Make room for the state's memories. Returns those whose content, and whose vectors, differ here."""
+        documents, m = self.documents, state.memories
+        documents.add(max(m.size - documents.size, 0))
+        if self.embedder_position != state.facts.embedder_position:
+            self.embedder_position, self.marks = state.facts.embedder_position, 0
+            self.windows = Windows(state.facts.dimensions)
+            self.version += 1
+            documents["vector"][:] = documents["windows"][:] = 0
+        few = self.marks and state.trail.size - self.marks < m.size // 8
+        rows = np.unique(state.trail["memory"][self.marks :]) if few else np.flatnonzero(m["born"])
+        return (
+            rows[documents["revised"][rows] != m["revised"][rows]].astype(np.int64),
+            rows[documents["vector"][rows] != m["vector"][rows]].astype(np.int64),
+        )
+
+    def find(self, scope: int, keys: Sequence[int]) -> list[tuple[Array, Array]]:
+        """Postings in one scope. They may name memories of any status, and ones later than a past state."""
+        salt = scope_salt(scope)
+        return self.postings.find(np.array([key ^ salt for key in keys], np.uint64))
+
+    def put_contents(self, state: State, rows: Array, contents: Sequence[Content | None]) -> None:
+        """Index these versions in place of any earlier ones. None leaves nothing of the memory behind."""
+        documents = self.documents
+        self.version += 1
+        is_new = documents["revised"][rows] == 0
+        if not is_new.all():
+            self.postings.remove(rows[~is_new])
+            self.labels.drop(rows[~is_new])
+        documents["revised"][rows] = state.memories["revised"][rows]
+        for name in ("length", "asks", "bag", "sketch_low", "sketch_high", "author"):
+            documents[name][rows] = 0
+        kept = np.array([content is not None for content in contents])
+        present = [content for content in contents if content is not None]
+        if not present:
+            return
+        rows = rows[kept]
+        self._thread(state, rows, present, is_new[kept])
+        for row, content in zip(rows.tolist(), present, strict=True):
+            if content.tags or content.context:
+                self.labels.put(row, content)
+        documents["asks"][rows] = ["?" in content.text or "？" in content.text for content in present]
+        documents["author"][rows] = [key(Field.AUTHOR, c.author) if c.author else 0 for c in present]
+
+        packed = [packed_words(content.text) + _label_keys(content) for content in present]
+        keys = np.frombuffer(b"".join(packed), np.uint64)
+        sizes = np.array([len(part) // 8 for part in packed])
+        bags = self._describe(rows, keys, np.cumsum(sizes) - sizes)
+        salts = np.fromiter(map(scope_salt, state.memories["scope"][rows].tolist()), np.uint64)
+        self.postings.add(
+            np.concatenate((keys ^ np.repeat(salts, sizes), bags ^ salts)),
+            np.concatenate((np.repeat(rows, sizes), rows)),
+        )
+
+    def _describe(self, rows: Array, keys: Array, starts: Array) -> Array:
+        documents = self.documents
+        meaningful = ~keys & _ONE
+        documents["length"][rows] = np.add.reduceat(meaningful, starts)
+        bits, high = meaningful << (keys >> np.uint64(58)), keys >> _ONE & _ONE
+        documents["sketch_high"][rows] = np.bitwise_or.reduceat(bits * high, starts)
+        documents["sketch_low"][rows] = np.bitwise_or.reduceat(bits * (high ^ _ONE), starts)
+        bags: Array = np.add.reduceat(keys * meaningful, starts) ^ _BAG
+        documents["bag"][rows] = bags
+        return bags
+
+    def _thread(self, state: State, rows: Array, contents: Sequence[Content], is_new: Array) -> None:
+        """Append each new memory to its conversation."""
+        documents = self.documents
+        last: dict[tuple[int, str], int] = {}
+        for row, content, new in zip(rows.tolist(), contents, is_new.tolist(), strict=True):
+            if not (new and content.conversation):
+                continue
+            scope, name = talk = state.memories.scope[row], content.conversation
+            if talk not in last:
+                ((earlier, _),) = self.find(scope, [key(Field.CONVERSATION, name)])
+                last[talk] = int(earlier.max()) if len(earlier) else -1
+            previous, last[talk] = last[talk], row
+            documents.conversation[row] = row + 1
+            if previous >= 0:
+                documents.conversation[row] = documents.conversation[previous] or previous + 1
+                documents.before[row], documents.after[previous] = previous + 1, row + 1
+
+    def put_vectors(self, state: State, rows: Array, stored: Sequence[bytes]) -> None:
+        """Replace the vectors of these memories. Empty bytes leave one with none."""
+        documents, dimensions = self.documents, self.windows.dimensions
+        self.version += 1
+        self.windows.drop(self.windows_of(rows))
+        counts = np.array([len(part) // (dimensions + 4) for part in stored])
+        documents["vector"][rows] = state.memories["vector"][rows]
+        documents["windows"][rows] = counts
+        if counts.any():
+            first = self.windows.append(np.repeat(rows, counts), unpacked(b"".join(stored), dimensions))
+            documents["first_window"][rows] = first + np.cumsum(counts) - counts
+
+    def windows_of(self, rows: Array) -> Array:
+        firsts, counts = self.documents["first_window"].take(rows), self.documents["windows"].take(rows)
+        return firsts if (counts == 1).all() else spans(firsts, counts)

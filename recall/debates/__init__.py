@@ -1,0 +1,1 @@
+"""Reading the decision ledger: debates, their arguments, and the agents who made them."""

@@ -1,0 +1,98 @@
+"""One recall from end to end. The model runs between two short holds of the store's lock."""
+
+from itertools import islice
+
+import numpy as np
+
+from ebbtide.events.errors import ModelError
+from ebbtide.projections.table import Array
+from ebbtide.recall.embedding import Model
+from ebbtide.recall.filters import Filters, scope_numbers
+from ebbtide.recall.ordering import browsed, with_conflicts
+from ebbtide.recall.population import Population, Populations
+from ebbtide.recall.query import Query, analysed
+from ebbtide.recall.ranking import Ranking
+from ebbtide.recall.records import Record, record_fields
+from ebbtide.store.store import Store
+
+_EMBEDDED_QUERY_CHARACTERS = 2000
+
+
+class Hit(Record, frozen=True, kw_only=True):
+    """A recalled memory. `why` gives each signal's share of the score; the shares add up to 1."""
+
+    score: float
+    why: dict[str, float]
+
+
+class Hits(list[Hit]):
+    """A list of hits, best first.
+
+    `mode` is "hybrid", "keyword" or, without a query, "browse". `notice` says why meaning was not used,
+    or not for every memory.
+    """
+
+    mode = "hybrid"
+    notice: str | None = None
+
+
+class Recaller:
+    def __init__(self, store: Store, model: Model) -> None:
+        self._store = store
+        self._model = model
+        self._populations = Populations()
+
+    def _population(self, names: tuple[str, ...]) -> Population:
+        state = self._store.state
+        return self._populations.of(state, self._store.index(), scope_numbers(state, names))
+
+    def recall(
+        self, text: str, names: tuple[str, ...], filters: Filters, limit: int, now: int, *, exact: bool
+    ) -> tuple[Hits, tuple[int, ...]]:
+        hits, query, vector = Hits(), None, None
+        hits.mode = "browse" if not text else "hybrid" if self._model.exists else "keyword"
+        with self._store as store:
+            people, position = self._population(names), store.state.position
+            if not len(people.rows):
+                return hits, ()
+            if text:
+                query, waiting = analysed(text, people, now), len(people.unembedded)
+        if query:
+            vector = self._vector(query, hits, waiting, len(people.rows))
+        with self._store as store:
+            state = store.state
+            if state is not people.state or state.position != position:
+                people = self._population(names)
+            if vector is not None and state.facts.embedder_position > position:
+                vector = None
+            allowed = filters.narrow(people.mask, state, store.index, people.scopes)
+            if not allowed.any():
+                return hits, ()
+            if query:
+                ranking = Ranking(people, allowed, query, vector, now)
+                ranked = with_conflicts(state, allowed, ranking.hits(exact=exact), ranking.is_named)
+            else:
+                ranked = with_conflicts(state, allowed, browsed(state, np.flatnonzero(allowed), now, limit))
+            best: dict[int, Hit] = {}
+            # A view of the past still indexes what was erased after it was taken, so it may take several turns.
+            while some := list(islice(ranked, limit - len(best))):
+                for (row, score, why), content in zip(some, store.contents([each.row for each in some]), strict=True):
+                    if content:
+                        best[row] = Hit(**record_fields(store, row, now, content), score=score, why=why)
+        hits.extend(best.values())
+        return hits, tuple(best)
+
+    def _vector(self, query: Query, hits: Hits, waiting: int, total: int) -> Array | None:
+        model = self._model
+        try:
+            if waiting == total and model.exists:
+                raise ModelError(model.backoff.problem or f"nothing here is embedded yet ({total:,} waiting)")
+            vector = model.query(query.about[:_EMBEDDED_QUERY_CHARACTERS], self._store.state.facts)
+        except ModelError as error:
+            hits.mode, hits.notice = "keyword", f"Recall is by keyword only: {error}."
+            if waiting < total:
+                model.warn(error)
+            return None
+        if waiting:
+            hits.notice = f"{waiting:,} of {total:,} memories are not embedded yet, and were searched by keyword."
+        return vector

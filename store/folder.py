@@ -1,0 +1,61 @@
+"""Opening the folder of a store, and creating it on first use."""
+
+import os
+from pathlib import Path
+
+from ebbtide.events.codec import CALLER, FORMAT, GENESIS, Envelope, pack
+from ebbtide.events.errors import DamagedStoreError, StoreError
+from ebbtide.events.policy import Policy
+from ebbtide.events.vocabulary import Created
+from ebbtide.store.files import FileLock, explained, sync_folder
+from ebbtide.store.keys import KEY_FILE, SLOT_BYTES, UNFINISHED, Keys, write_key_file
+from ebbtide.store.lmdb_log import DATA_FILE, LmdbLog
+from ebbtide.store.log import read
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def open_folder(folder: Path, now: int, *, read_only: bool) -> tuple[LmdbLog, Keys]:
+    with explained(f"open the store {folder}" if read_only else f"write to the store {folder}"):
+        if folder.exists() and not folder.is_dir():
+            raise StoreError(f"{folder} is a file; a store is a folder")
+        if _size(folder / KEY_FILE) == len(UNFINISHED) and (folder / KEY_FILE).read_bytes() == UNFINISHED:
+            raise DamagedStoreError(f"{folder} holds a backup that was not finished")
+        # Keys are made at the first save: with none, there was never anything to lose.
+        if _size(folder / KEY_FILE) > SLOT_BYTES:
+            if not _size(folder / DATA_FILE):
+                raise DamagedStoreError(f"the data file {folder / DATA_FILE} is empty or missing")
+        elif not read_only:
+            _create(folder, now)
+        elif not _size(folder / DATA_FILE):
+            raise StoreError(f"there is no store in {folder}")
+        log = LmdbLog.open(folder, read_only=read_only)
+    try:
+        first = read(log, 1).body if log.records(0, 1) else None
+        if not isinstance(first, Created):
+            raise DamagedStoreError(f"the log in {folder} has lost its first event", 1)
+        return log, Keys(folder, first.store, read_only=read_only)
+    except BaseException:
+        log.close()
+        raise
+
+
+def _create(folder: Path, now: int) -> None:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not any(folder.iterdir()):
+        folder.chmod(0o700)
+    # Not the maintenance lock: a writer takes that while it holds the write lock that opening the log needs.
+    with FileLock(folder / "creation.lock"):
+        log = LmdbLog.open(folder)
+        try:
+            if log.records(0, 1) or _size(folder / KEY_FILE) > SLOT_BYTES:
+                return
+            store = os.urandom(16)
+            write_key_file(folder, store)
+            with log.writing():
+                log.append(1, pack(Envelope(FORMAT, now, CALLER, 0, Created(store, Policy())), GENESIS))
+            sync_folder(folder)
+        finally:
+            log.close()

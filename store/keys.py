@@ -1,0 +1,157 @@
+"""One key per memory, task or debate, so that destroying a key erases from an immutable log.
+
+The keys lie beside the data: sealing is for erasure, not for secrecy.
+"""
+
+import os
+import struct
+from collections.abc import Iterable
+from pathlib import Path
+from zlib import crc32
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from ebbtide.events.errors import DamagedStoreError
+from ebbtide.store.files import explained, maintenance_lock, replacing
+
+KEY_FILE = "keys"
+SLOT_BYTES = 32  # divides a sector, so a tombstone is written whole or not at all
+UNFINISHED = b"unfinished backup\n".ljust(2 * SLOT_BYTES)  # the key file of a copy that is still being made
+
+_MAGIC = b"ebbtide keys 1\n\0"
+_KEY_BYTES = 16
+_NONCE_BYTES = 12
+_BLOCK = 1024
+_LIVE, _TOMBSTONE = b"live key", b"erased\0\0"
+_SLOT = struct.Struct(">16s8sI")  # key, mark, owner; a CRC-32 of these follows
+
+
+def _slot(owner: int, key: bytes, mark: bytes) -> bytes:
+    fields = _SLOT.pack(key, mark, owner)
+    return fields + crc32(fields).to_bytes(4)
+
+
+def tombstone(owner: int) -> bytes:
+    return _slot(owner, bytes(_KEY_BYTES), _TOMBSTONE)
+
+
+def write_key_file(folder: Path, store: bytes, slots: bytes = b"") -> None:
+    with replacing(folder / KEY_FILE) as file:
+        file.write(_MAGIC + store + slots)
+
+
+class Keys:
+    """The key file. Keys are read afresh each time, so a tombstone takes effect in every process."""
+
+    def __init__(self, folder: Path, store: bytes, *, read_only: bool) -> None:
+        self._folder = folder
+        self._store = store
+        self._path = folder / KEY_FILE
+        self._synced = 0
+        if not self._path.exists():
+            raise DamagedStoreError(f"the key file {self._path} is missing, and no memory reads without it")
+        with explained(f"open the key file {self._path}"):
+            self._file = self._path.open("rb" if read_only else "r+b", buffering=0)
+        if self._file.read(SLOT_BYTES) != _MAGIC + store:
+            self.close()
+            raise DamagedStoreError(f"the key file {self._path} is damaged or belongs to another store")
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __len__(self) -> int:
+        return os.fstat(self._file.fileno()).st_size // SLOT_BYTES - 1
+
+    def require(self, used: int) -> None:
+        if len(self) < used:
+            raise DamagedStoreError(f"the key file {self._path} is cut short: {used} keys are in use")
+
+    def provide(self, used: int, more: int) -> None:
+        """Have synced keys for the next `more` owners. Called inside the write transaction."""
+        if used + more <= self._synced:
+            return
+        with explained("add keys to the key file"), maintenance_lock(self._folder):
+            self.require(used)
+            # Spares may be torn by a crash or a full disk, so trust only those that check out.
+            have, most = used, min(len(self), used + more + _BLOCK)
+            while have < most and self._is_spare(have):
+                have += 1
+            if have < used + more:
+                owners = range(have, used + more + _BLOCK)
+                self._write(have, b"".join(_slot(owner, os.urandom(_KEY_BYTES), _LIVE) for owner in owners))
+                have = owners.stop
+            os.fsync(self._file.fileno())
+        self._synced = have
+
+    def seal(self, owner: int, plain: bytes) -> bytes:
+        key = self._key(owner)
+        if key is None:
+            raise DamagedStoreError(f"key {owner} is erased, but the log does not say so")
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + AESGCM(key).encrypt(nonce, plain, self._store + owner.to_bytes(4))
+
+    def unseal(self, owner: int, sealed: bytes, position: int) -> bytes | None:
+        """The plain bytes, or None once the owner is erased."""
+        key = self._key(owner)
+        if key is None:
+            return None
+        nonce, body = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
+        try:
+            return AESGCM(key).decrypt(nonce, body, self._store + owner.to_bytes(4))
+        except (InvalidTag, ValueError):
+            raise DamagedStoreError(f"the seal at position {position} is broken", position) from None
+
+    def is_erased(self, owner: int) -> bool:
+        return self._key(owner) is None
+
+    def destroy(self, owners: Iterable[int]) -> None:
+        """The caller holds the maintenance lock."""
+        for owner in owners:
+            if self.slots(owner, owner + 1) != tombstone(owner):
+                self._write(owner, tombstone(owner))
+        os.fsync(self._file.fileno())
+
+    def slots(self, start: int, stop: int) -> bytes:
+        """Slots as stored, for backups and replicas."""
+        return os.pread(self._file.fileno(), (stop - start) * SLOT_BYTES, (start + 1) * SLOT_BYTES)
+
+    def exported(self, used: int, erased: Iterable[int]) -> bytes:
+        """The slots in use, each checked, with a tombstone even where an erase is still unfinished."""
+        self.require(used)
+        slots = bytearray(self.slots(0, used))
+        for owner in erased:
+            slots[owner * SLOT_BYTES : (owner + 1) * SLOT_BYTES] = tombstone(owner)
+        for owner in range(used):
+            slot = bytes(slots[owner * SLOT_BYTES : (owner + 1) * SLOT_BYTES])
+            if slot != _slot(owner, slot[:_KEY_BYTES], _LIVE) and slot != tombstone(owner):
+                raise self._damaged(owner)
+        return bytes(slots)
+
+    def _damaged(self, owner: int) -> DamagedStoreError:
+        return DamagedStoreError(f"slot {owner} of the key file {self._path} is damaged")
+
+    def put(self, start: int, slots: bytes) -> None:
+        """Write slots as a replica holds them."""
+        with explained("write the key file"), maintenance_lock(self._folder):
+            self._write(start, slots)
+            os.fsync(self._file.fileno())
+
+    def _write(self, start: int, slots: bytes) -> None:
+        done = 0
+        while done < len(slots):
+            done += os.pwrite(self._file.fileno(), slots[done:], (start + 1) * SLOT_BYTES + done)
+
+    def _is_spare(self, owner: int) -> bool:
+        slot = self.slots(owner, owner + 1)
+        return slot == _slot(owner, slot[:_KEY_BYTES], _LIVE)
+
+    def _key(self, owner: int) -> bytes | None:
+        for _ in range(3):  # a read can overlap the write of a tombstone
+            slot = os.pread(self._file.fileno(), SLOT_BYTES, (owner + 1) * SLOT_BYTES)
+            key = slot[:_KEY_BYTES]
+            if slot == _slot(owner, key, _LIVE):
+                return key
+            if slot == tombstone(owner):
+                return None
+        raise self._damaged(owner)

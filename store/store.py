@@ -1,0 +1,204 @@
+"""A log with its projections. Everything that reads the log in order to fill them is here."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
+
+from ebbtide.events import codec
+from ebbtide.events.content import Content, decode_content
+from ebbtide.events.errors import DamagedStoreError, StoreError
+from ebbtide.events.vocabulary import Consolidated, Edited, Embedded, Remembered
+from ebbtide.projections.fold import fold
+from ebbtide.projections.links import absorbed_by
+from ebbtide.projections.search.identities import Identities, fingerprint
+from ebbtide.projections.search.index import Index
+from ebbtide.projections.state import Change, State
+from ebbtide.projections.table import Array
+from ebbtide.store.keys import Keys
+from ebbtide.store.log import Log, ScratchLog, hash_at, read, scan
+from ebbtide.store.snapshot import Projections
+
+CLOSED = "this store has been closed; open it again with Memory.open"
+UNFOLDABLE = (LookupError, ValueError, TypeError, OverflowError, MemoryError)  # what an impossible event does to a fold
+
+INDEX_BATCH = 8192
+_VERSIONS = (Remembered, Edited, Consolidated)
+_WRITTEN = int(Change.WRITTEN)
+_T = TypeVar("_T")
+_U = TypeVar("_U")
+
+
+@dataclass
+class AtHand:
+    """What need not be unsealed again. By row: the position at which it became true, and the thing itself."""
+
+    contents: dict[int, tuple[int, Content]] = field(default_factory=dict)
+    vectors: dict[int, tuple[int, bytes]] = field(default_factory=dict)
+
+
+def _known_or(
+    known: dict[int, tuple[int, _T]], rows: Array, positions: Array, unseal: Callable[[list[int]], Sequence[_U]]
+) -> list[_T | _U]:
+    pairs = zip(rows.tolist(), positions[rows].tolist(), strict=True)
+    held = [entry[1] if (entry := known.get(row)) and entry[0] == position else None for row, position in pairs]
+    rest = iter(unseal(rows[[each is None for each in held]].tolist()))
+    return [next(rest) if each is None else each for each in held]
+
+
+def replay(log: Log, state: State, until: int | None = None) -> None:
+    """Fold the events that follow the state's position."""
+    for _, event in scan(log, state.position, until):
+        fold(state, event)
+
+
+class Store:
+    """Use it as `with store:`, which takes its lock and catches up with the log.
+
+    The writer holds the same lock from its first append until the commit, so readers see only what is committed.
+    """
+
+    def __init__(self, log: Log, keys: Keys) -> None:
+        self.log = log
+        self.keys = keys
+        self.lock = threading.RLock()
+        self.closed: Callable[[], bool] = lambda: False
+        self.work = 0  # memories indexed since the projections were loaded
+        self.adopt(Projections(State(), Index(), Identities()))
+
+    def adopt(self, projections: Projections) -> None:
+        self.state, self._index, self._identities = projections
+        self._lender: Store | None = None
+
+    def __enter__(self) -> Self:
+        self.lock.acquire()
+        try:
+            self.catch_up()
+        except BaseException:
+            self.lock.release()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.lock.release()
+
+    def catch_up(self) -> None:
+        if self.closed():
+            raise StoreError(CLOSED)
+        if self.log.records(self.state.position, 1):
+            try:
+                replay(self.log, self.state)
+            except StoreError:
+                raise  # raised between events, so the state is whole
+            except BaseException as error:
+                position = self.state.position
+                self.reset()
+                if isinstance(error, UNFOLDABLE):
+                    problem = f"the event at position {position} refers to something that does not exist"
+                    raise DamagedStoreError(problem, position) from error
+                raise
+
+    def reset(self) -> None:
+        """Drop projections that ran ahead of the log, or were cut off halfway. The next use rebuilds them."""
+        self.adopt(Projections(State(), Index(), Identities()))
+
+    def branch(self, state: State) -> "Store":
+        """A private store that stands where `state`, a fold of this log, does. Writes to it stay in memory."""
+        branch = Store(ScratchLog(self.log, state.position), self.keys)
+        branch.state, branch._lender, branch.closed = state, self, self.closed
+        return branch
+
+    def head(self) -> bytes:
+        found = hash_at(self.log, self.state.position)
+        assert found is not None
+        return found
+
+    def content_at(self, row: int, position: int) -> Content | None:
+        """The version stored at that position, or None once it is erased."""
+        return self._unsealed(row, position, self.log.fetch([position])[0])
+
+    def _unsealed(self, row: int, position: int, record: bytes) -> Content | None:
+        """The seal vouches for the content, so the record's hash is not checked as well."""
+        try:
+            body = codec.unpack(position, record).body
+        except StoreError:
+            body = read(self.log, position).body  # it names the damage
+        if not isinstance(body, _VERSIONS):
+            raise DamagedStoreError(f"the event at position {position} holds no content", position)
+        plain = self.keys.unseal(row, body.sealed, position)
+        return None if plain is None else decode_content(plain)
+
+    def content(self, row: int) -> Content | None:
+        """What a memory says now, with the labels of whatever was merged into it since its last edit."""
+        position = self.state.memories.content[row]
+        content = self.content_at(row, position) if position else None
+        if content and self.state.memories.absorbed[row]:
+            for twin, merged_at in absorbed_by(self.state, row).items():
+                if merged_at > position and (other := self.content(twin)):
+                    content = content.including(other)
+        return content
+
+    def contents(self, rows: list[int]) -> list[Content | None]:
+        """`content` for many memories, in one read of the log."""
+        m = self.state.memories
+        positions = [m.content[row] or 1 for row in rows]
+        return [
+            self.content(row) if m.absorbed[row] or position == 1 else self._unsealed(row, position, record)
+            for row, position, record in zip(rows, positions, self.log.fetch(positions), strict=True)
+        ]
+
+    def identities(self) -> Identities:
+        identities, trail = self._identities, self.state.trail
+        for entry in range(identities.marks, trail.size):
+            if trail.change[entry] == _WRITTEN and (content := self.content(row := trail.memory[entry])):
+                identities.add(fingerprint(self.state.scope_of(row), content), row)
+                self.work += 1
+        identities.marks = trail.size
+        return identities
+
+    def index(self) -> Index:
+        """The search index, brought up to the state."""
+        index, state = self._own_index(), self.state
+        if index.marks != state.trail.size or index.embedder_position != state.facts.embedder_position:
+            self.index_rows(state.memories.size, AtHand())
+            index.marks = state.trail.size
+        return index
+
+    def _own_index(self) -> Index:
+        if self._lender:
+            with self._lender as lender:
+                self._index = lender.index().fork()
+            self._index.marks, self._lender = 0, None
+        return self._index
+
+    def index_rows(self, stop: int, at_hand: AtHand) -> None:
+        """Index what is stale below a row. It goes in order of row, since conversations are threaded so."""
+        index, state, m = self._own_index(), self.state, self.state.memories
+        try:
+            texts, vectors = (rows[rows < stop] for rows in index.stale(state))
+            for start in range(0, len(texts), INDEX_BATCH):
+                rows = texts[start : start + INDEX_BATCH]
+                index.put_contents(state, rows, _known_or(at_hand.contents, rows, m["revised"], self.contents))
+            for start in range(0, len(vectors), INDEX_BATCH):
+                rows = vectors[start : start + INDEX_BATCH]
+                index.put_vectors(state, rows, _known_or(at_hand.vectors, rows, m["vector"], self._stored_vectors))
+        except StoreError:
+            raise  # raised between batches, so the index is whole
+        except BaseException:
+            self._index = Index()
+            raise
+        self.work += len(texts) + len(vectors)
+
+    def _stored_vectors(self, rows: list[int]) -> list[bytes]:
+        wanted = {row: self.state.memories.vector[row] for row in rows}
+        found: dict[int, bytes | None] = {}
+        for position in sorted(set(wanted.values()) - {0}):
+            body = read(self.log, position).body
+            assert isinstance(body, Embedded)
+            for item in body.vectors:
+                if wanted.get(item.memory) == position:
+                    found[item.memory] = self.keys.unseal(item.memory, item.sealed, position)
+        return [found.get(row) or b"" for row in rows]
+
+    def projections(self) -> Projections:
+        return Projections(self.state, self.index(), self.identities())

@@ -1,0 +1,1 @@
+"""Words, stems, dates, names and windows of a text. Nothing here knows about memories."""

@@ -1,0 +1,50 @@
+"""Names, identifiers, paths and URLs in a text, found by their shape."""
+
+import re
+
+from ebbtide.text.words import STOP_WORDS
+
+MAX_ENTITIES = 20
+
+_CAPITAL = "A-ZÀ-ÖØ-ÞΑ-ΩА-Я"
+_NAME = re.compile(rf"[{_CAPITAL}](?<![\w/\\@.-].)\w+(?:\+\+|#)?(?: [{_CAPITAL}]\w+){{0,4}}")
+# Both start with one character class, which is what lets the engine skip ahead.
+_HINT = re.compile(r"[/_@\\#+.A-Z-](?:(?<=[/_@\\#+])|(?<=\.)[^\W\d]|(?<=-)\d|(?<=[a-z][A-Z]))")
+_TECHNICAL = re.compile(
+    r"""\w+://\S+                       # a URL
+      | [\w.+-]+@[\w-]+\.[\w.-]+        # an address
+      | (?:~|\.\.?)?/[\w.@/-]+ | [\w.-]+/[\w.@/-]*[./][\w./-]+ | [A-Za-z]:\\\S+   # a path
+      | [\w-]{2,}(?:\.[^\W\d][\w-]*)+   # a file or a host
+      | [A-Z]{2,}-\d+ | \w+_\w+ | [a-z]+[A-Z]\w+ | [A-Z](?:\+\+|\#)""",
+    re.VERBOSE,
+)
+_SPACES = re.compile(r"(\s+)")
+_VERB = re.compile(r"['’]s\b|:| (?:and|can|will|[a-z]*s|[a-z]+ed|had|met|said|left|made|took|wrote)\b")
+_NOT_NAMES = STOP_WORDS | {"yes", "yeah", "hey", "hi", "oh", "wow", "ok", "thanks", "let", "note", "also"}
+_NOT_NAMES |= {"ask", "call", "tell", "see", "use", "meet", "email", "remind", "send", "check", "dear", "hello"}
+
+
+def entities_in(text: str) -> tuple[str, ...]:
+    found = []
+    if _HINT.search(text):
+        prose = []
+        for chunk in _SPACES.split(text):
+            core = chunk.strip("\n\t.,;:!?()[]<>\"'`*") if not chunk.startswith(("./", "../")) else chunk.rstrip(".,")
+            if 2 < len(core) <= 200 and not core.isdigit() and _TECHNICAL.fullmatch(core):
+                found.append(core)
+                chunk = chunk.replace(core, "x")
+            prose.append(chunk)
+        text = "".join(prose)
+    for match in _NAME.finditer(text):
+        name = match[0]
+        first, _, rest = name.partition(" ")
+        if first.lower() in _NOT_NAMES:
+            name = rest
+        elif not rest and first[1:].islower():
+            # Any word has a capital at the start of a sentence; take it if it reads like the subject.
+            before = text[max(match.start() - 3, 0) : match.start()].rstrip(' "*')
+            if before[-1:] in ".!?:\n-#" and not _VERB.match(text, match.end()):
+                continue
+        if 1 < len(name) <= 200:
+            found.append(name)
+    return tuple(dict.fromkeys(found))[:MAX_ENTITIES]
