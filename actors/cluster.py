@@ -61,4 +61,4 @@ def _is_cohesive(inputs: dict[str, int], least: float) -> bool:
 
 
 def holds(decision: Decision, basis: Basis, state: State) -> bool:
-    return isinstance(decision, Clustered) and _is_cohesive(basis.inputs, state.facts.policy.cluster.similarity)
+    return isinstance(decision, Clustered) and _is_cohesive(basis.inputs, state.meta.policy.cluster.similarity)

@@ -71,7 +71,7 @@ def _code(value: object, what: str) -> str:
     return value
 
 
-class Guest:
+class CustomRule:
     CONSUMES = (Change.WRITTEN, Change.AMENDED, Change.USED)
 
     def __init__(self, decider: Decider) -> None:

@@ -20,12 +20,12 @@ CONSUMES: tuple[Change, ...] = ()  # time moves it, not events: see `due`
 
 def due(state: State, now: int) -> Array:
     """The memories that have sunk past a threshold since they were last flagged."""
-    m, policy = state.memories, state.facts.policy.decay
+    m, policy = state.memories, state.meta.policy.decay
     rows = np.flatnonzero((m["status"] == CURRENT) & (m["tier"] == SHORT_TERM) & (m["pinned"] == 0))
     next_threshold = np.maximum([policy.danger_high, policy.urgent_below, 0], policy.archive_below)
     levels = energies(state, rows, now)
     sunk = levels < next_threshold[m["urgency"][rows]]
-    for action, row, _ in state.facts.vetoes:
+    for action, row, _ in state.meta.vetoes:
         if action in (Action.FLAG, Action.ARCHIVE) and state.vetoed(Action(action), row, row):
             sunk &= (rows != row) | ((levels < policy.archive_below) != (action == Action.ARCHIVE))
     return np.asarray(rows[sunk])
@@ -50,7 +50,7 @@ def decide(view: Slice, policy: Policy, now: int) -> Iterator[Decision]:
 
 
 def holds(decision: Decision, basis: Basis, state: State) -> bool:
-    policy, m = state.facts.policy.decay, state.memories
+    policy, m = state.meta.policy.decay, state.memories
     if isinstance(decision, Archived):
         threshold = policy.archive_below
     elif isinstance(decision, Flagged):

@@ -10,8 +10,8 @@ from ebbtide.events.errors import ModelError
 from ebbtide.projections.search.vectors import quantised
 from ebbtide.projections.state import CURRENT
 from ebbtide.projections.table import Array
-from ebbtide.recall.embedding import Model
-from ebbtide.store.store import INDEX_BATCH, AtHand, Store
+from ebbtide.recall.embedding import GuardedEmbedder
+from ebbtide.store.store import INDEX_BATCH, Store, UnsealedCache
 from ebbtide.text.windows import windows
 
 _BATCH = 256
@@ -24,7 +24,7 @@ _FAILURES_IN_A_ROW = 12  # enough to halve a batch down to one bad text, and few
 class EmbedderPass:
     name = EMBEDDER
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: GuardedEmbedder) -> None:
         self._model = model
 
     def backlog(self, store: Store, now: int) -> Array:
@@ -33,12 +33,12 @@ class EmbedderPass:
 
     def run(self, round: Round) -> None:
         with round.store as store:
-            rows, facts = self.backlog(store, 0), store.state.facts
+            rows, meta = self.backlog(store, 0), store.state.meta
             rows = rows[round.within_scope(rows)]
         if not len(rows) or (round.limited and not self._model.backoff.ready):
             return
         try:
-            self._model.require_match(facts)
+            self._model.require_match(meta)
             self._embed_all(_Job(round, self._model), rows.tolist())
             self._model.backoff.succeeded()
         except ModelError as error:
@@ -69,12 +69,12 @@ class EmbedderPass:
 class _Job:
     """One pass. A quick model's batches share a commit, and a long pass indexes what it has unsealed as it goes."""
 
-    def __init__(self, round: Round, model: Model) -> None:
+    def __init__(self, round: Round, model: GuardedEmbedder) -> None:
         self.round = round
         self._model = model
         self._unrecorded: list[list[Embedding]] = []
         self._recorded_at = time.monotonic()
-        self._at_hand = AtHand()
+        self._unsealed = UnsealedCache()
 
     def embed(self, rows: list[int]) -> None:
         if not (texts := self._windows(rows)):
@@ -97,7 +97,7 @@ class _Job:
                 for row, content in zip(some, store.contents(some), strict=True):
                     if content:
                         texts.append((row, m.text[row], windows(content.text)))
-                        self._at_hand.contents[row] = m.revised[row], content
+                        self._unsealed.contents[row] = m.revised[row], content
         return texts
 
     def record(self) -> None:
@@ -105,9 +105,9 @@ class _Job:
             return
         self.round.pause()
         embedder, batches, self._unrecorded = self._model.embedder(), self._unrecorded, []
-        self._at_hand.vectors |= self.round.submit(RecordVectors(embedder.name, int(embedder.dimensions), batches))
-        if len(self._at_hand.contents) >= INDEX_BATCH:
+        self._unsealed.vectors |= self.round.submit(RecordVectors(embedder.name, int(embedder.dimensions), batches))
+        if len(self._unsealed.contents) >= INDEX_BATCH:
             with self.round.store as store:
-                store.index_rows(batches[-1][-1].row + 1, self._at_hand)
-            self._at_hand = AtHand()
+                store.index_rows(batches[-1][-1].row + 1, self._unsealed)
+            self._unsealed = UnsealedCache()
         self._recorded_at = time.monotonic()

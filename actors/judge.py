@@ -28,13 +28,13 @@ class Judge(Protocol):
 
 
 def _unjudged(state: State) -> list[int]:
-    doubts, undone = state.queue.doubts, state.facts.undone
+    reviews, undone = state.queue.reviews, state.meta.undone
     return [
         position
         for position in waiting(state)
-        if doubts[position].action == Action.MERGE and doubts[position].verdict is None
+        if reviews[position].action == Action.MERGE and reviews[position].verdict is None
         # A verdict that the owner took back is the owner's to give.
-        if not any(later in undone for later in state.positions_of(doubts[position].memory) if later > position)
+        if not any(later in undone for later in state.positions_of(reviews[position].memory) if later > position)
     ]
 
 
@@ -48,7 +48,7 @@ class JudgePass:
         self._judge = judge
 
     def backlog(self, store: Store, now: int) -> Array:
-        return np.array([store.state.queue.doubts[position].memory for position in _unjudged(store.state)], np.int64)
+        return np.array([store.state.queue.reviews[position].memory for position in _unjudged(store.state)], np.int64)
 
     def run(self, round: Round) -> None:
         with round.store as store:
@@ -58,15 +58,15 @@ class JudgePass:
             with store:
                 if not is_waiting(store.state, position):
                     continue
-                doubt = store.state.queue.doubts[position]
-                rows = older_first(store.state, (doubt.memory, doubt.other))
+                queued = store.state.queue.reviews[position]
+                rows = older_first(store.state, (queued.memory, queued.other))
                 older, newer = (record(store, row, round.clock()) for row in rows)
-            answer = self._judge.judge(doubt.question.name.lower(), older, newer)
+            answer = self._judge.judge(queued.question.name.lower(), older, newer)
             verdict = Verdict.UNSURE if answer is None else limits.choice(answer, "a judge's verdict", Verdict)
             # A verdict that cannot be carried out counts as a pass, or it would be paid for again and again.
             for attempt in (verdict, Verdict.UNSURE):
                 with suppress(RefusedError, InvalidInputError):
                     last = round.submit(Resolve(f"r{position}", attempt, self._origin)).position
-                    round.decided += range(doubt.answered or last, last + 1)
+                    round.decided += range(queued.answered or last, last + 1)
                     break
             round.progress(self.name, done, len(positions))

@@ -55,17 +55,17 @@ def _is_twin(state: State, row: int, content: Content, like: Likeness) -> bool:
     return content.including(like.content).within_limits() and not kept_apart(state, row, like.row)
 
 
-def orphaned(state: State, marks: slice) -> Iterator[tuple[int, int]]:
-    """Memories whose rival was retired or reworded at these marks, each with that position.
+def orphaned(state: State, entries: slice) -> Iterator[tuple[int, int]]:
+    """Memories whose rival was retired or reworded at these entries, each with that position.
 
     They need another look, since the next rival along the chain is now their neighbour.
     """
-    m, rows = state.memories, state.trail["memory"][marks]
-    gone = (state.trail["status"][marks] != CURRENT) | (m["reworded"][rows] == state.trail["position"][marks])
-    for mark in (marks.start + np.flatnonzero(gone & (m["last_link"][rows] > 0))).tolist():
-        for edge in own_edges(state, state.trail.memory[mark], dead_too=True):
+    m, rows = state.memories, state.changes["memory"][entries]
+    gone = (state.changes["status"][entries] != CURRENT) | (m["reworded"][rows] == state.changes["position"][entries])
+    for entry in (entries.start + np.flatnonzero(gone & (m["last_link"][rows] > 0))).tolist():
+        for edge in own_edges(state, state.changes.memory[entry], dead_too=True):
             if state.links.type[edge.entry] == LinkType.CONTRADICTS:
-                yield edge.other, state.trail.position[mark]
+                yield edge.other, state.changes.position[entry]
 
 
 def _same_occasion(state: State, row: int, content: Content, like: Likeness) -> bool:
@@ -111,7 +111,7 @@ def _duplicates(
 
 
 def holds(decision: Decision, basis: Basis, state: State) -> bool:
-    policy = state.facts.policy.merge
+    policy = state.meta.policy.merge
     if isinstance(decision, Merged):
         return policy.restatements and basis.reason == "restatement" and basis.inputs["same_form"] == 1
     if isinstance(decision, Asked) and decision.question == Question.DUPLICATE:

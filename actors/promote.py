@@ -60,7 +60,7 @@ def _used_often(uses: list[Use], policy: Policy) -> Basis | None:
 def holds(decision: Decision, basis: Basis, state: State) -> bool:
     if not isinstance(decision, Promoted):
         return False
-    policy, inputs, uses = state.facts.policy.promote, basis.inputs, state.memories.uses[decision.memory]
+    policy, inputs, uses = state.meta.policy.promote, basis.inputs, state.memories.uses[decision.memory]
     if basis.reason == "touched_on_later_days":
         return policy.touched_days <= inputs["days"] <= uses and inputs["energy"] >= fixed(policy.min_energy)
     if basis.reason == "used_often":

@@ -81,5 +81,5 @@ def _around(row: int, rows: Array) -> list[int]:
 def holds(decision: Decision, basis: Basis, state: State) -> bool:
     if not isinstance(decision, Linked) or basis.inputs["weakest"] != min(link.strength for link in decision.links):
         return False
-    least = fixed(state.facts.policy.relate.similarity) if basis.reason == "similar_meaning" else _BY_LABELS
+    least = fixed(state.meta.policy.relate.similarity) if basis.reason == "similar_meaning" else _BY_LABELS
     return basis.inputs["weakest"] >= least

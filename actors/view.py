@@ -20,7 +20,7 @@ from ebbtide.store.store import Store
 _BULK = 10_000
 
 
-class Nearby:
+class NeighbourCache:
     """Nearest neighbours by meaning, found in bulk once and shared by the deciders of one round."""
 
     def __init__(self) -> None:
@@ -31,7 +31,7 @@ class Nearby:
             m, index = store.state.memories, store.index()
             table, firsts = index.windows, index.documents["first_window"].copy()
             usable = (m["status"] == CURRENT) & (index.documents["windows"][: m.size] > 0)
-            scopes, policy = m["scope"].copy(), store.state.facts.policy
+            scopes, policy = m["scope"].copy(), store.state.meta.policy
             least = min(policy.cluster.similarity, policy.relate.similarity, policy.merge.ask_similarity)
             if len(rows) * 4 > m.size:
                 index.postings.compacted()  # one segment answers the many look-ups to come more quickly
@@ -71,7 +71,7 @@ def _by_scope(scopes: Array) -> list[Array]:
 class Slice:
     """A few memories that need a look, and read access to everything else."""
 
-    def __init__(self, store: Store, rows: list[int], nearby: Nearby, to_come: Callable[[int], bool]) -> None:
+    def __init__(self, store: Store, rows: list[int], nearby: NeighbourCache, to_come: Callable[[int], bool]) -> None:
         self.store = store
         self.state = store.state
         self.position = store.state.position

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pykka
 from pykka._envelope import Envelope
 
-from ebbtide.commands.transaction import Command, Desk
+from ebbtide.commands.transaction import Command, Committer
 from ebbtide.commands.using import Access
 from ebbtide.events.errors import InvalidInputError
 
@@ -90,10 +90,10 @@ class Writer(pykka.ThreadingActor):
 
     use_daemon_thread = True
 
-    def __init__(self, desk: Desk, mailbox: Mailbox, committed: Callable[[], None]) -> None:
+    def __init__(self, committer: Committer, mailbox: Mailbox, committed: Callable[[], None]) -> None:
         self._mailbox = mailbox
         super().__init__()
-        self._desk = desk
+        self._committer = committer
         self._committed = committed
 
     def _create_actor_inbox(self) -> Mailbox:  # type: ignore[override]
@@ -114,7 +114,7 @@ class Writer(pykka.ThreadingActor):
         logger.warning("The writer ignored a message: %s", failure[1])
 
     def _commit(self, envelopes: list[Envelope[Any]]) -> None:
-        outcomes = self._desk.commit([envelope.message for envelope in envelopes])
+        outcomes = self._committer.commit([envelope.message for envelope in envelopes])
         if accesses := sum(isinstance(envelope.message, Access) for envelope in envelopes):
             self._mailbox.logged(accesses)
         self._committed()

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from ebbtide.actors.runtime.system import Runtime
-from ebbtide.commands.erasing import Erase, Reach
+from ebbtide.commands.erasing import Erase, EraseTargets
 from ebbtide.events.base import LinkType
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.links import own_edges
@@ -25,10 +25,10 @@ class Erasure(Struct, frozen=True, kw_only=True):
     unreached: tuple[str, ...]  # in words: the copies that are left
 
 
-def _copies(store: Store, reach: Reach) -> list[str]:
+def _copies(store: Store, targets: EraseTargets) -> list[str]:
     """Separate memories that say the same."""
-    state, index, doomed, notes = store.state, store.index(), set(reach.owners), []
-    for row in reach.owners:
+    state, index, doomed, notes = store.state, store.index(), set(targets.owners), []
+    for row in targets.owners:
         if state.memories.born[row] and (content := store.content(row)):
             edges = own_edges(state, row, dead_too=True)
             unmerged = [edge.other for edge in edges if state.links.type[edge.entry] == LinkType.RESTATED_BY]
@@ -43,8 +43,8 @@ def _copies(store: Store, reach: Reach) -> list[str]:
     return notes
 
 
-def _workspace_files(store: Store, reach: Reach) -> list[str]:
-    contents = (store.content(row) for row in reach.owners if store.state.memories.keyed[row])
+def _workspace_files(store: Store, targets: EraseTargets) -> list[str]:
+    contents = (store.content(row) for row in targets.owners if store.state.memories.keyed[row])
     files = (content.metadata.get("workspace_file") for content in contents if content)
     return [f"The workspace file {file} still holds the text: delete it there." for file in files if file]
 
@@ -52,19 +52,19 @@ def _workspace_files(store: Store, reach: Reach) -> list[str]:
 def erase(runtime: Runtime, command: Erase, preview: bool) -> Erasure:
     runtime.follow_new()
     with runtime.store as store:
-        reach = command.reach(store.state)
-        notes = [_SCOPE_NAME] if command.whole_scope else _copies(store, reach)
-        files = _workspace_files(store, reach)
+        targets = command.targets(store.state)
+        notes = [_SCOPE_NAME] if command.whole_scope else _copies(store, targets)
+        files = _workspace_files(store, targets)
     if not preview:
-        reach = runtime.call(command)
-        if not reach.owners:
+        targets = runtime.call(command)
+        if not targets.owners:
             store.erase_again()
         store.publish_snapshot()  # entering the store destroys the keys and the old snapshot
         runtime.await_followers()
     with store:
-        ids = tuple(id_of(store.state, row) for row in reach.owners)
-        released = tuple(id_of(store.state, row) for row in reach.released)
+        ids = tuple(id_of(store.state, row) for row in targets.owners)
+        released = tuple(id_of(store.state, row) for row in targets.released)
     notes += files
-    notes += [note for following in runtime.followings for note in following.follower.unreached(ids)]
+    notes += [note for following in runtime.follower_threads for note in following.follower.unreached(ids)]
     unreached = (*dict.fromkeys(notes), _BACKUPS)
-    return Erasure(preview=preview, position=reach.position, ids=ids, released=released, unreached=unreached)
+    return Erasure(preview=preview, position=targets.position, ids=ids, released=released, unreached=unreached)

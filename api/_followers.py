@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def sync_beads(memory: Memory) -> None:
     """A command ends before the mirror's next poll, so those that deal with reviews do not wait for it."""
-    for following in memory._runtime.followings:
+    for following in memory._runtime.follower_threads:
         if sync := getattr(following.follower, "sync", None):
             try:
                 sync()
@@ -25,5 +25,5 @@ def rebuild_vault(memory: Memory, progress: Progress) -> "Rebuilt | None":
     """None if the store has no vault."""
     from ebbtide.adapters.vault.follower import Vault
 
-    followers = (following.follower for following in memory._runtime.followings)
+    followers = (following.follower for following in memory._runtime.follower_threads)
     return next((follower.rebuild(progress) for follower in followers if isinstance(follower, Vault)), None)

@@ -19,7 +19,7 @@ from ebbtide._reader import Reader
 from ebbtide._settings import folder_of, load_settings, read_toml, store_folder
 from ebbtide._tasks import Tasks
 from ebbtide._wiring import wire
-from ebbtide.actors.custom import Decider, Guest
+from ebbtide.actors.custom import CustomRule, Decider
 from ebbtide.actors.judge import Judge
 from ebbtide.actors.runtime.system import Runtime
 from ebbtide.audit import backup as backups
@@ -62,7 +62,7 @@ class Memory(Reader):
         """Use `Memory.open`."""
         if not isinstance(runtime, Runtime):
             raise InvalidInputError("open a store with Memory.open(path)")
-        super().__init__(runtime.store, runtime.clock, runtime.model, runtime.gate)
+        super().__init__(runtime.store, runtime.clock, runtime.model, runtime.priority)
         self._runtime = runtime
         self._past = Past(runtime.store)
 
@@ -274,7 +274,7 @@ class Memory(Reader):
         """What waits for a verdict, by worth, and then the fading memories, by review priority."""
         question = None if kind is None else limits.choice(kind, "kind", Question)
         most = None if limit is None else limits.count(limit, "limit")
-        with self._gate, self._flushed() as store:
+        with self._priority, self._flushed() as store:
             return review_queue.reviews(store, _reports.scope_mask(store.state, scope), question, most, self._clock())
 
     def resolve(self, review_id: str, verdict: str) -> Changed:
@@ -289,7 +289,7 @@ class Memory(Reader):
 
     def add_actor(self, decider: Decider) -> None:
         """Run a decider of your own beside the five, for as long as this store is open."""
-        self._runtime.add(Guest(decider))
+        self._runtime.add(CustomRule(decider))
 
     @property
     def writer(self) -> pykka.ActorRef[Any]:
@@ -298,7 +298,7 @@ class Memory(Reader):
 
     def stats(self, scope: str | None = None) -> _reports.Stats:
         """Counts, each actor's backlog, and whatever is failing."""
-        with self._gate, self._flushed():
+        with self._priority, self._flushed():
             return _reports.stats(self._runtime, scope)
 
     # The log
@@ -343,14 +343,14 @@ class Memory(Reader):
 
     def history(self, id: str) -> builtins.list[Event]:
         """The life of a memory and of whatever was merged with it, oldest event first."""
-        with self._gate:
+        with self._priority:
             return histories.history(self._flushed(), id)
 
     def as_of(self, point: int | datetime) -> Reader:
         """The store as it was at a position or a time. What has been erased since is erased there too."""
         with self._flushed() as store:
             position, at = locate(store.state, point)
-        return Reader(self._past.at(position), lambda: at, self._runtime.model, self._gate)
+        return Reader(self._past.at(position), lambda: at, self._runtime.model, self._priority)
 
     def undo(self, position: int) -> Changed:
         """Take back the event at a position by a new one. Later uses are kept, and the actors do not redo it."""
@@ -368,14 +368,14 @@ class Memory(Reader):
     def timeline(self, *, scope: str | None = None, points: int = 60) -> builtins.list[trends.Moment]:
         """The size of each tier at up to `points` evenly spaced positions, ending with the last."""
         most = limits.count(points, "points", least=1, most=_MOST_POINTS)
-        with self._gate, self._flushed() as store:
+        with self._priority, self._flushed() as store:
             return trends.timeline(store.state, _reports.scope_mask(store.state, scope), most)
 
     def diff(
         self, start: int | datetime, end: int | datetime | None = None, *, scope: str | None = None
     ) -> builtins.list[trends.Move]:
         """The memories whose tier or status differs between two positions or times. `end` defaults to now."""
-        with self._gate, self._flushed() as store:
+        with self._priority, self._flushed() as store:
             state = store.state
             last = state.position if end is None else locate(state, end)[0]
             return trends.diff(store, _reports.scope_mask(state, scope), locate(state, start)[0], last)
@@ -384,7 +384,7 @@ class Memory(Reader):
         """A memory's energy from its first save until `days_ahead` from now, and the times of its uses."""
         most = limits.count(points, "points", least=2, most=_MOST_POINTS)
         days = limits.number(days_ahead, "days_ahead", 36_500)
-        with self._gate, self._flushed() as store:
+        with self._priority, self._flushed() as store:
             row = store.state.survivor(row_of(store.state, id))
             return trends.energy_curve(store, row, self._clock(), most, days)
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import numpy as np
 
-from ebbtide.actors.runtime.priority import Gate
+from ebbtide.actors.runtime.priority import ReadPriority
 from ebbtide.commands.saving import keyed
 from ebbtide.events import limits
 from ebbtide.events.base import Status
@@ -18,7 +18,7 @@ from ebbtide.events.units import Clock
 from ebbtide.projections.digest import digest
 from ebbtide.projections.ids import row_of
 from ebbtide.recall.brief import brief_of
-from ebbtide.recall.embedding import Model
+from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.filters import Filters, in_scopes, scope_names, scope_numbers, with_status
 from ebbtide.recall.ordering import ORDERS, listed
 from ebbtide.recall.recaller import Hits, Recaller
@@ -35,10 +35,10 @@ class Page(builtins.list[Record]):
 class Reader:
     """A read-only view of a store. `Memory` is one of the present, and `Memory.as_of` gives one of the past."""
 
-    def __init__(self, store: Store, clock: Clock, model: Model, gate: Gate) -> None:
+    def __init__(self, store: Store, clock: Clock, model: GuardedEmbedder, priority: ReadPriority) -> None:
         self._store = store
         self._clock = clock
-        self._gate = gate
+        self._priority = priority
         self._recaller = Recaller(store, model)
 
     def _flushed(self) -> Store:
@@ -61,7 +61,7 @@ class Reader:
     def policy(self) -> Policy:
         """The policy in force."""
         with self._store as store:
-            return store.state.facts.policy
+            return store.state.meta.policy
 
     def digest(self) -> str:
         """A hash of the folded state. Equal logs give equal digests, on any machine and after any erasure."""
@@ -70,24 +70,24 @@ class Reader:
 
     def get(self, id: str) -> Record:
         """The memory with this id, whatever its status. A merged id gives its survivor."""
-        with self._gate, self._flushed() as store:
+        with self._priority, self._flushed() as store:
             return record(store, store.state.survivor(row_of(store.state, id)), self._clock())
 
     def find(self, key: str, *, scope: str = "default") -> Record | None:
         """The current memory that was saved with this key, if any."""
-        with self._gate, self._flushed() as store:
+        with self._priority, self._flushed() as store:
             row = keyed(store, limits.name(scope, "scope"), limits.text(key, "key", limits.MAX_NOTE))
             return None if row is None else record(store, row, self._clock())
 
     def links(self, id: str) -> builtins.list[Link]:
         """The links from and to a memory, oldest first."""
-        with self._gate, self._store as store:
+        with self._priority, self._store as store:
             return links_of(store, store.state.survivor(row_of(store.state, id)))
 
     def scopes(self) -> builtins.list[str]:
         """The names of the scopes that hold anything that is not erased, sorted."""
         with self._store as store:
-            m, names = store.state.memories, builtins.list(store.state.facts.scopes)
+            m, names = store.state.memories, builtins.list(store.state.meta.scopes)
             held = np.bincount(m["scope"][m["status"] != Status.ERASED.value])
             return sorted(names[number] for number in np.flatnonzero(held))
 
@@ -114,7 +114,7 @@ class Reader:
         filters = Filters.checked(tags, context, min_importance, since, until, tier)
         text = "" if query is None else limits.string(query, "the query").strip()
         names, most = scope_names(scope), limits.count(limit, "limit")
-        with self._gate:
+        with self._priority:
             self._before_recall(names)
             now = self._clock()
             hits, rows = self._recaller.recall(text, names, filters, most, now, exact=limits.flag(exact, "exact"))
@@ -144,11 +144,11 @@ class Reader:
         wanted = None if status is None else limits.choice(status, "status", Status)
         start = limits.count(offset, "offset")
         stop = None if limit is None else start + limits.count(limit, "limit")
-        with self._gate, self._flushed() as store:
+        with self._priority, self._flushed() as store:
             state, now = store.state, self._clock()
             scopes = None if scope is None else scope_numbers(state, scope_names(scope))
             mask = in_scopes(state, scopes) & with_status(state, wanted)
-            mask = filters.narrow(mask, state, store.index, scopes or state.facts.scopes.values())
+            mask = filters.narrow(mask, state, store.index, scopes or state.meta.scopes.values())
             rows = np.flatnonzero(mask)
             page = Page(record(store, row, now) for row in listed(state, rows, order, now, stop)[start:].tolist())
             page.total = len(rows)
@@ -160,5 +160,5 @@ class Reader:
         """Text for a prompt: pinned, relevant, long-term and energetic memories, within a token budget."""
         budget = limits.count(budget_tokens, "budget_tokens")
         relevant = self.recall(query, scope=scope, record=False) if query is not None and query != "" else Hits()
-        with self._gate, self._flushed() as store:
+        with self._priority, self._flushed() as store:
             return brief_of(store, scope_names(scope), relevant, budget, self._clock())

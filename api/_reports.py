@@ -10,7 +10,7 @@ from ebbtide.actors.runtime.crew import Worker, run_to_the_end
 from ebbtide.actors.runtime.passes import Round
 from ebbtide.actors.runtime.system import Runtime
 from ebbtide.audit.events import Event, event
-from ebbtide.commands.transaction import Desk
+from ebbtide.commands.transaction import Committer
 from ebbtide.events import limits
 from ebbtide.events.base import Status
 from ebbtide.events.codec import kind_of
@@ -71,11 +71,11 @@ def scope_mask(state: State, scope: str | None) -> Array:
 
 
 def _waiting_reviews(state: State, in_scope: Array) -> int:
-    return sum(bool(in_scope[state.queue.doubts[position].memory]) for position in waiting(state))
+    return sum(bool(in_scope[state.queue.reviews[position].memory]) for position in waiting(state))
 
 
 def _problems(runtime: Runtime) -> dict[str, str]:
-    failing = [("embedder", runtime.model.backoff)] + [(f.follower.name, f.backoff) for f in runtime.followings]
+    failing = [("embedder", runtime.model.backoff)] + [(f.follower.name, f.backoff) for f in runtime.follower_threads]
     return {name: backoff.problem for name, backoff in failing if backoff.problem} | runtime.supervisor.problems()
 
 
@@ -101,7 +101,7 @@ def stats(runtime: Runtime, scope: str | None) -> Stats:
         links=int(np.count_nonzero(links["live"] & current[links["source"]] & current[links["target"]])),
         clusters=int(np.count_nonzero(np.bincount(m["cluster"][current])[1:] > 1)),
         reviews=_waiting_reviews(state, in_scope),
-        embedder=state.facts.embedder or None,
+        embedder=state.meta.embedder or None,
         backlog={worker.name: int(in_scope[worker.backlog(store, now)].sum()) for worker in runtime.crew.workers},
         problems=_problems(runtime),
     )
@@ -113,7 +113,7 @@ def consolidate(runtime: Runtime, workers: list[Worker], round: Round, context: 
         # The real actors and the real writer's checks, on a copy of the state that is then thrown away.
         with runtime.store as live:
             round.store = live.branch(live.state.fork())
-        round.submit = Desk(round.store, runtime.clock, runtime.model).submit
+        round.submit = Committer(round.store, runtime.clock, runtime.model).submit
 
         def guarded(worker: Worker, round: Round) -> None:
             try:

@@ -51,7 +51,7 @@ class Tasks:
         """Oldest first."""
         wanted = None if status is None else limits.choice(status, "status", TaskStatus)
         name = limits.name(scope, "scope")
-        with self._runtime.gate, self._runtime.store as store:
+        with self._runtime.priority, self._runtime.store as store:
             table = store.state.tasks
             entries = (entry for entry in range(table.size) if wanted in (None, table.status[entry]))
             tasks = (_task(store, entry) for entry in entries if store.state.scope_of(table.owner[entry]) == name)

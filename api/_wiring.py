@@ -16,7 +16,7 @@ from ebbtide.adapters.models.minilm import MiniLM
 from ebbtide.events import limits
 from ebbtide.events.errors import InvalidInputError, ModelError
 from ebbtide.events.units import Clock
-from ebbtide.recall.embedding import Embedder, Model
+from ebbtide.recall.embedding import Embedder, GuardedEmbedder
 from ebbtide.store.disk import DiskStore
 
 
@@ -60,7 +60,7 @@ def _provider(embedder: Embedder | str | None, settings: Settings) -> Callable[[
 
 def _followers(runtime: Runtime, settings: Settings) -> Iterator[Follower]:
     # A store notes its vault and its replica, so that an erase knows of them in a process that was not told.
-    folder, known = runtime.store.folder, {following.follower.name for following in runtime.followings}
+    folder, known = runtime.store.folder, {following.follower.name for following in runtime.follower_threads}
     if "vault" not in known and (settings.vault or (folder / "vault.json").exists()):
         from ebbtide.adapters.vault.follower import Vault
 
@@ -88,7 +88,7 @@ def wire(
 ) -> Runtime:
     now = _microseconds(clock)
     read_only = read_only or os.path.exists(folder / FOLLOWING_FILE)  # noqa: PTH110 - unlike Path's, it never raises
-    model = Model(_provider(embedder, settings), patient=wait_for_model)
+    model = GuardedEmbedder(_provider(embedder, settings), patient=wait_for_model)
     if judge is None and settings.judge:
         from ebbtide.adapters.llm import judge_named
 

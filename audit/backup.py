@@ -68,7 +68,7 @@ def _fill(store: DiskStore, target: Path, copy: LmdbLog, progress: Progress | No
             for name, position in checkpoints.items():
                 copy.set_checkpoint(name, min(position, state.position))
         erased = np.flatnonzero(state.memories["status"] == ERASED).tolist()
-        write_key_file(target, state.facts.store, store.keys.exported(state.memories.size, erased))
+        write_key_file(target, state.meta.store, store.keys.exported(state.memories.size, erased))
         return Backup(str(target), state.position, f"{state.position}:{head.hex()}")
 
 

@@ -24,7 +24,7 @@ def _contents(index: Index, state: State) -> Iterator[tuple[str, list[Array]]]:
     yield "descriptions of texts", [index.documents[name][rows] for name in _DESCRIBING]
     # A memory keeps the place in its conversation that it was first given. A rebuild cannot know that place
     # once the memory is erased or replaced by key.
-    if not state.facts.last_erase and not (m["keyed"] & (m["edited"] > 0)).any():
+    if not state.meta.last_erase and not (m["keyed"] & (m["edited"] > 0)).any():
         yield "conversations", [index.documents[name][rows] for name in _THREADING]
     held = labels["field"] > 0
     yield "labels", _in_order(*(column[held] for column in labels.arrays().values()))
@@ -42,7 +42,7 @@ def _contents(index: Index, state: State) -> Iterator[tuple[str, list[Array]]]:
 def difference(kept: Projections, replayed: Projections) -> str | None:
     """The name of the first part that differs. Both stand at one position, with their indexes caught up."""
     state = replayed.state
-    if (kept.state.facts, kept.state.queue) != (state.facts, state.queue):
+    if (kept.state.meta, kept.state.queue) != (state.meta, state.queue):
         return "state"
     for name, table in state.tables().items():
         if not all(map(np.array_equal, table.arrays().values(), kept.state.tables()[name].arrays().values())):
@@ -54,6 +54,6 @@ def difference(kept: Projections, replayed: Projections) -> str | None:
             return f"search index ({name})"
     # Fingerprints of earlier versions linger harmlessly, so only a missing one is a fault.
     prints, rows = replayed.identities.arrays(state)
-    if not all(row in kept.identities.find(mark) for mark, row in zip(prints.tolist(), rows.tolist(), strict=True)):
+    if not all(row in kept.identities.find(hashed) for hashed, row in zip(prints.tolist(), rows.tolist(), strict=True)):
         return "fingerprints"
     return None

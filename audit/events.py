@@ -55,7 +55,7 @@ def event(store: Store, position: int, envelope: Envelope, only_scope: int | Non
             "policy_position": policy_position,
         }
     summary, details = describe(store, position, body, rows)
-    undone_at = state.facts.undone.get(position)
+    undone_at = state.meta.undone.get(position)
     return Event(
         position=position,
         at=to_datetime(envelope.at),

@@ -18,7 +18,7 @@ from ebbtide.projections.ids import row_of
 from ebbtide.projections.links import family
 from ebbtide.projections.state import State
 from ebbtide.projections.table import Array
-from ebbtide.projections.tiers import marks_until
+from ebbtide.projections.tiers import changes_until
 from ebbtide.store.log import read, scan
 from ebbtide.store.store import Store
 
@@ -57,10 +57,10 @@ def _positions(state: State, after: int, wanted: Selection) -> Array:
     if wanted.id is not None:
         positions = np.array([position for position in _life(state, wanted.id) if position > after], np.int64)
     if wanted.scope is not None:
-        marks = slice(marks_until(state, after), None)
-        scopes = state.memories["scope"][state.trail["memory"][marks]].astype(np.int64)
+        entries = slice(changes_until(state, after), None)
+        scopes = state.memories["scope"][state.changes["memory"][entries]].astype(np.int64)
         positions = positions[
-            np.isin(positions, state.trail["position"][marks][scopes == _number(state, wanted.scope)])
+            np.isin(positions, state.changes["position"][entries][scopes == _number(state, wanted.scope)])
         ]
     if wanted.since is not None:
         positions = positions[state.times["at"][positions - 1] >= wanted.since]
@@ -74,7 +74,7 @@ def _positions(state: State, after: int, wanted: Selection) -> Array:
 
 
 def _number(state: State, scope: str) -> int:
-    return state.facts.scopes.get(scope, -1)
+    return state.meta.scopes.get(scope, -1)
 
 
 def select(store: Store, after: int, wanted: Selection, *, newest_first: bool = False) -> Iterator[Event]:

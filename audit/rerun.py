@@ -99,10 +99,10 @@ class Rerun(Command[bool], frozen=True):
             case v.Answered(review=0):
                 txn.emit(replace(body, memory=current(body.memory)), origin)
             case v.Answered():
-                doubt = self.original.state.queue.doubts[body.review]
-                review = state.queue.asked.get(pair(doubt.action, doubt.memory, doubt.other))
+                queued = self.original.state.queue.reviews[body.review]
+                review = state.queue.asked.get(pair(queued.action, queued.memory, queued.other))
                 if review and is_waiting(state, review):
-                    txn.emit(v.Answered(review, state.queue.doubts[review].memory, body.verdict), origin, review)
+                    txn.emit(v.Answered(review, state.queue.reviews[review].memory, body.verdict), origin, review)
             case v.Undone():
                 if target := self.moved.get(body.target) or self._same_decision(txn, body.target):
                     Undo(target).apply(txn)
@@ -110,7 +110,7 @@ class Rerun(Command[bool], frozen=True):
     def _step(self, state: State, step: int) -> int:
         """A touch's step is recorded as a number; which of the policy's steps it was can be read from its size."""
         then = _steps(self.original.state.policy_at(self.position)[1].energy)
-        return _steps(state.facts.policy.energy)[then.index(step)] if step in then else step
+        return _steps(state.meta.policy.energy)[then.index(step)] if step in then else step
 
     def _vectors(self, txn: Transaction, body: v.Embedded) -> Iterator[v.Vectors]:
         state, m, keys = txn.state, txn.state.memories, txn.store.keys
@@ -142,6 +142,6 @@ class Rerun(Command[bool], frozen=True):
             body = read(txn.store.log, position).body
             if not isinstance(body, v.Decision) or type(body) is not type(wanted.body):
                 continue
-            if position not in state.facts.undone and about & {pair(*each) for each in subjects(body)}:
+            if position not in state.meta.undone and about & {pair(*each) for each in subjects(body)}:
                 return position
         return None

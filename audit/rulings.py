@@ -34,7 +34,7 @@ def fault(store: Store, decision: v.Decision, basis: Basis, origin: str) -> str 
         return None  # the writer's conditions may have been others then, too
     if not allowed(state, decision):
         return "was not allowed by the state of its memories"
-    sure = basis.confidence >= fixed(state.facts.policy.confidence.act_from)
+    sure = basis.confidence >= fixed(state.meta.policy.confidence.act_from)
     if not sure and not isinstance(decision, v.Asked):
         return "was taken with less confidence than the policy asks for"
     if not rule:
@@ -62,7 +62,7 @@ def _proposed(state: State, asked: v.Asked) -> v.Decision:
 
 
 def _energy_follows(state: State, inputs: dict[str, int]) -> bool:
-    level = energy(state.facts.policy.energy, inputs["uses"], inputs["strength"], inputs["idle_us"])
+    level = energy(state.meta.policy.energy, inputs["uses"], inputs["strength"], inputs["idle_us"])
     return abs(fixed(level) - inputs["energy"]) <= _ROUNDING
 
 

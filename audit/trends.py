@@ -13,7 +13,7 @@ from ebbtide.projections.energy import energy, uses_of
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.state import State
 from ebbtide.projections.table import Array
-from ebbtide.projections.tiers import PLACES, marks_until, places_at, places_of
+from ebbtide.projections.tiers import PLACES, changes_until, places_at, places_of
 from ebbtide.store.log import read
 from ebbtide.store.store import Store
 
@@ -55,16 +55,16 @@ class EnergyCurve(Struct, frozen=True, kw_only=True):
 def timeline(state: State, in_scope: Array, points: int) -> list[Moment]:
     # From the end, so that a single point is the present.
     positions = np.unique(np.linspace(state.position, 1, points).round().astype(np.int64)).tolist()
-    trail, counted = state.trail, in_scope & (state.memories["born"] > 0)
+    changes, counted = state.changes, in_scope & (state.memories["born"] > 0)
     places, counts = np.zeros(state.memories.size, np.uint8), np.zeros(len(PLACES), np.int64)
     done, moments = 0, []
     for position in positions:
-        # Only what was marked since the last point is counted again, so the points share one walk of the trail.
-        marks = slice(done, done := marks_until(state, position))
-        rows = np.unique(trail["memory"][marks])
+        # Only what was marked since the last point is counted again, so the points share one walk of the changes.
+        entries = slice(done, done := changes_until(state, position))
+        rows = np.unique(changes["memory"][entries])
         rows = rows[counted[rows]]
         counts -= np.bincount(places[rows], minlength=len(PLACES))
-        places[trail["memory"][marks]] = places_of(trail["status"][marks], trail["tier"][marks])
+        places[changes["memory"][entries]] = places_of(changes["status"][entries], changes["tier"][entries])
         counts += np.bincount(places[rows], minlength=len(PLACES))
         by_place = dict(zip(PLACES[1:], counts[1:].tolist(), strict=True))
         moments.append(Moment(position, to_datetime(state.times.at[position - 1]), by_place))
@@ -148,7 +148,7 @@ def energy_curve(store: Store, row: int, now: int, points: int, days_ahead: floa
 
     def sample(at: int) -> Sample:
         _, uses, strength, used_at = stretches[max(bisect_right(starts, at) - 1, 0)]
-        return Sample(to_datetime(at), energy(state.facts.policy.energy, uses, strength, at - used_at))
+        return Sample(to_datetime(at), energy(state.meta.policy.energy, uses, strength, at - used_at))
 
     return EnergyCurve(
         id=id_of(state, row),

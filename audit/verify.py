@@ -224,7 +224,7 @@ class _Audit:
                     self.report(m.revised[row], f"{message}; erase it again, with the store open for writing")
             except DamagedStoreError as error:
                 self.report(min(state.positions_of(row), default=0), _fault(error))
-        last_erase = state.facts.last_erase
+        last_erase = state.meta.last_erase
         for position, event in scan(self._log, state.position):  # what others have logged meanwhile
             if isinstance(event.body, v.Erased):
                 destroyed, last_erase = destroyed.difference(event.body.owners), position

@@ -13,7 +13,7 @@ from ebbtide.actors.runtime.crew import RULES, run_to_the_end
 from ebbtide.actors.runtime.passes import Round, Shell
 from ebbtide.audit.rerun import Rerun, is_actors
 from ebbtide.audit.trends import Move, move
-from ebbtide.commands.transaction import Command, Desk, Transaction
+from ebbtide.commands.transaction import Command, Committer, Transaction
 from ebbtide.commands.undoing import rows_at
 from ebbtide.events import vocabulary as v
 from ebbtide.events.codec import Envelope, kind_of
@@ -24,7 +24,7 @@ from ebbtide.projections.ids import id_of
 from ebbtide.projections.state import ERASED
 from ebbtide.projections.table import Array
 from ebbtide.projections.tiers import places_at, tally
-from ebbtide.recall.embedding import Model
+from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.store.log import ScratchLog, scan
 from ebbtide.store.store import Store
 
@@ -81,19 +81,19 @@ class _Run:
         self._original = original
         self._changes = changes
         self._now = 0
-        self._desk = Desk(self.store, lambda: self._now, Model(None))
+        self._committer = Committer(self.store, lambda: self._now, GuardedEmbedder(None))
         self._deciders = [Shell(rule) for rule in RULES]
         self._moved: dict[int, int] = {}
 
     def consolidate(self, at: int) -> None:
         self._now = at
-        run_to_the_end(Round(self.store, self._desk.submit, self._desk.clock), self._deciders)
+        run_to_the_end(Round(self.store, self._committer.submit, self._committer.clock), self._deciders)
 
     def rerun(self, position: int, event: Envelope) -> None:
         self._now, body = event.at, event.body
         if isinstance(body, v.Created | v.PolicyChanged):
-            self._desk.submit(_Emit(replace(body, policy=amended(body.policy, self._changes))))
-        elif not self._desk.submit(Rerun(self._original, position, event, self._moved)):
+            self._committer.submit(_Emit(replace(body, policy=amended(body.policy, self._changes))))
+        elif not self._committer.submit(Rerun(self._original, position, event, self._moved)):
             self.inapplicable += not isinstance(body, v.Embedded)
 
     def results(self) -> tuple[Outcome, Array, dict[str, set[int]]]:
@@ -118,7 +118,7 @@ class _Run:
 def what_if(live: Store, changes: Changes, until: int | None, progress: Progress | None) -> WhatIf:
     while True:
         with live:
-            amended(live.state.facts.policy, changes)  # a bad policy is refused before any work
+            amended(live.state.meta.policy, changes)  # a bad policy is refused before any work
             original = live.branch(live.state.fork())
         try:
             found = _compared(original, changes, until, progress)
@@ -133,7 +133,7 @@ def what_if(live: Store, changes: Changes, until: int | None, progress: Progress
 def _erased_since(live: Store, original: Store) -> bool:
     """If so, texts vanished while the runs were reading them, and the runs must start again."""
     with live:
-        return live.state.facts.last_erase > original.state.position
+        return live.state.meta.last_erase > original.state.position
 
 
 def _passes_between(earlier: int, later: int) -> list[int]:

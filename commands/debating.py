@@ -62,14 +62,14 @@ class RecordProblemVectors(Command[None], frozen=True):
     vectors: Mapping[int, bytes]  # by entry
 
     def apply(self, txn: Transaction) -> None:
-        state, facts, table = txn.state, txn.state.facts, txn.state.debates
-        if not facts.embedder:
+        state, meta, table = txn.state, txn.state.meta, txn.state.debates
+        if not meta.embedder:
             txn.emit(EmbedderChosen(self.name, self.dimensions), EMBEDDER)
-        if (facts.embedder, facts.dimensions) != (self.name, self.dimensions):
+        if (meta.embedder, meta.dimensions) != (self.name, self.dimensions):
             return
         for entry, stored in self.vectors.items():
             row = table.owner[entry]
-            if table.vector[entry] <= facts.embedder_position and state.memories.status[row] != ERASED:
+            if table.vector[entry] <= meta.embedder_position and state.memories.status[row] != ERASED:
                 txn.emit(d.DebateEmbedded(row, txn.store.keys.seal(row, stored)), EMBEDDER, table.opened[entry])
 
 

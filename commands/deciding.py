@@ -42,7 +42,7 @@ def subjects(decision: v.Decision) -> list[tuple[Action, int, int]]:
 
 def allowed(state: State, decision: v.Decision) -> bool:
     """The preconditions of a decision. Deciders use this too, so as not to propose in vain."""
-    m, policy = state.memories, state.facts.policy
+    m, policy = state.memories, state.meta.policy
     for action, row, other in subjects(decision):
         if not (m.status[row] == m.status[other] == CURRENT and m.scope[row] == m.scope[other]):
             return False
@@ -72,7 +72,7 @@ def allowed(state: State, decision: v.Decision) -> bool:
 
 def _is_stale(state: State, decision: v.Decision, seen: int) -> bool:
     m = state.memories
-    if state.facts.policy_position > seen:
+    if state.meta.policy_position > seen:
         return True
     rows = {row for _, *both in subjects(decision) for row in both}
     if any(max(m.revised[row], m.edited[row]) > seen for row in rows):
@@ -82,10 +82,10 @@ def _is_stale(state: State, decision: v.Decision, seen: int) -> bool:
     return bool(last_use) and state.uses.position[last_use - 1] > seen
 
 
-def tiered(state: State, decision: v.Decision) -> list[v.Decision]:
+def by_confidence(state: State, decision: v.Decision) -> list[v.Decision]:
     """The decision itself if it is confident enough, and otherwise the questions that stand for it."""
     basis = decision.basis
-    if isinstance(decision, v.Asked) or not basis or basis.confidence >= fixed(state.facts.policy.confidence.act_from):
+    if isinstance(decision, v.Asked) or not basis or basis.confidence >= fixed(state.meta.policy.confidence.act_from):
         return [decision]
     if isinstance(decision, v.Flagged | v.Clustered):
         return []  # they change nothing that is worth a person's time
@@ -119,4 +119,4 @@ class Propose(Command[list[list[int] | None]], frozen=True):
         elif isinstance(decision, v.Linked) and decision.links[0].type == LinkType.CUSTOM:
             decision = replace(decision, sealed=txn.store.keys.seal(decision.memory, proposed.link_name.encode()))
         cause = state.last_position_of(subjects(decision)[0][1])
-        return [txn.emit(event, self.actor, cause) for event in tiered(state, decision)]
+        return [txn.emit(event, self.actor, cause) for event in by_confidence(state, decision)]

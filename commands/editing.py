@@ -125,7 +125,7 @@ class SetPolicy(Command[int], frozen=True):
     changes: Policy | Mapping[str, Any]
 
     def apply(self, txn: Transaction) -> int:
-        policy = amended(txn.state.facts.policy, self.changes)
-        if policy != txn.state.facts.policy:
+        policy = amended(txn.state.meta.policy, self.changes)
+        if policy != txn.state.meta.policy:
             txn.emit(PolicyChanged(policy))
         return txn.state.position

@@ -21,7 +21,7 @@ class ChooseEmbedder(Command[None], frozen=True):
     dimensions: int
 
     def apply(self, txn: Transaction) -> None:
-        if (txn.state.facts.embedder, txn.state.facts.dimensions) != (self.name, self.dimensions):
+        if (txn.state.meta.embedder, txn.state.meta.dimensions) != (self.name, self.dimensions):
             txn.emit(EmbedderChosen(self.name, self.dimensions))
 
 
@@ -36,11 +36,11 @@ class RecordVectors(Command[dict[int, tuple[int, bytes]]], frozen=True):
     batches: Sequence[Sequence[Embedding]]
 
     def apply(self, txn: Transaction) -> dict[int, tuple[int, bytes]]:
-        facts, m, seal = txn.state.facts, txn.state.memories, txn.store.keys.seal
-        if not facts.embedder:
+        meta, m, seal = txn.state.meta, txn.state.memories, txn.store.keys.seal
+        if not meta.embedder:
             txn.emit(EmbedderChosen(self.name, self.dimensions), EMBEDDER)
         recorded: dict[int, tuple[int, bytes]] = {}
-        for batch in self.batches if (facts.embedder, facts.dimensions) == (self.name, self.dimensions) else ():
+        for batch in self.batches if (meta.embedder, meta.dimensions) == (self.name, self.dimensions) else ():
             if wanted := [each for each in batch if m.text[each.row] == each.text and not m.vector[each.row]]:
                 vectors = tuple(Vectors(each.row, each.text, seal(each.row, each.stored)) for each in wanted)
                 position = txn.emit(Embedded(vectors), EMBEDDER, vectors[-1].text)

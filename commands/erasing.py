@@ -14,13 +14,13 @@ from ebbtide.projections.links import absorbed_by, family, own_edges
 from ebbtide.projections.state import ERASED, MERGED, State
 
 
-class Reach(NamedTuple):
+class EraseTargets(NamedTuple):
     owners: tuple[int, ...]
     released: tuple[int, ...]
     position: int
 
 
-def reach_of_memory(state: State, row: int) -> Reach:
+def targets_of_memory(state: State, row: int) -> EraseTargets:
     """The memory with all that was merged into it, its twins, and every text consolidated from those."""
     m, links = state.memories, state.links
     doomed = dict.fromkeys(family(state, row))
@@ -37,31 +37,31 @@ def reach_of_memory(state: State, row: int) -> Reach:
     owners = sorted(member for member in doomed if m.status[member] != ERASED)
     sources = {source for member in owners for source in absorbed_by(state, member)}
     released = sorted(source for source in sources if source not in doomed and m.status[source] == MERGED)
-    return Reach(tuple(owners), tuple(released), state.position)
+    return EraseTargets(tuple(owners), tuple(released), state.position)
 
 
-def reach_of_scope(state: State, scope: object) -> Reach:
+def targets_of_scope(state: State, scope: object) -> EraseTargets:
     name = limits.name(scope, "the scope to erase")
-    if name not in state.facts.scopes:
+    if name not in state.meta.scopes:
         raise NotFoundError(f"there is no scope named {name!r}, so nothing was erased")
     m = state.memories
-    owners = np.flatnonzero((m["scope"] == state.facts.scopes[name]) & (m["status"] != ERASED) & (m["last_mark"] > 0))
-    return Reach(tuple(owners.tolist()), (), state.position)
+    owners = np.flatnonzero((m["scope"] == state.meta.scopes[name]) & (m["status"] != ERASED) & (m["last_change"] > 0))
+    return EraseTargets(tuple(owners.tolist()), (), state.position)
 
 
-class Erase(Command[Reach], frozen=True):
+class Erase(Command[EraseTargets], frozen=True):
     """Logs the erase. Its keys are destroyed by the next catching up, which the caller then does."""
 
     target: str
     whole_scope: bool = False
 
-    def reach(self, state: State) -> Reach:
+    def targets(self, state: State) -> EraseTargets:
         if self.whole_scope:
-            return reach_of_scope(state, self.target)
-        return reach_of_memory(state, row_of(state, self.target, None))
+            return targets_of_scope(state, self.target)
+        return targets_of_memory(state, row_of(state, self.target, None))
 
-    def apply(self, txn: Transaction) -> Reach:
-        reach = self.reach(txn.state)
-        if reach.owners:
-            txn.emit(Erased(reach.owners, reach.released))
-        return reach._replace(position=txn.state.position)
+    def apply(self, txn: Transaction) -> EraseTargets:
+        targets = self.targets(txn.state)
+        if targets.owners:
+            txn.emit(Erased(targets.owners, targets.released))
+        return targets._replace(position=txn.state.position)

@@ -14,7 +14,7 @@ from ebbtide.events.content import encode_content
 from ebbtide.events.errors import NotFoundError, RefusedError
 from ebbtide.events.units import ONE
 from ebbtide.projections.reviews import ON_FADING, is_waiting, older_first, verdicts_on
-from ebbtide.projections.state import Doubt, State
+from ebbtide.projections.state import QueuedReview, State
 from ebbtide.text import wording
 
 
@@ -36,16 +36,16 @@ class Resolve(Command[Changed], frozen=True):
         if review.startswith("fm"):
             return self._on_fading(txn, txn.current(review[1:]))
         position = int(review[1:]) if review[0] == "r" and review[1:].isdecimal() else 0
-        if position not in state.queue.doubts:
+        if position not in state.queue.reviews:
             raise NotFoundError(f"there is no review with the id {review!r}")
-        doubt = state.queue.doubts[position]
+        queued = state.queue.reviews[position]
         if not is_waiting(state, position):
-            settled = doubt.verdict not in (None, Verdict.UNSURE)
-            why = f"was settled at position {doubt.answered}" if settled else "has lapsed, as its memories changed"
+            settled = queued.verdict not in (None, Verdict.UNSURE)
+            why = f"was settled at position {queued.answered}" if settled else "has lapsed, as its memories changed"
             raise RefusedError(f"review {review} {why}")
         if self.verdict != Verdict.UNSURE or self.origin == CALLER:
-            _require(self.verdict, verdicts_on(doubt))
-        return txn.changed(self._on_doubt(txn, position, doubt))
+            _require(self.verdict, verdicts_on(queued))
+        return txn.changed(self._on_doubt(txn, position, queued))
 
     def _on_fading(self, txn: Transaction, row: int) -> Changed:
         _require(self.verdict, ON_FADING)
@@ -55,16 +55,16 @@ class Resolve(Command[Changed], frozen=True):
                 txn.emit(v.Touched(row, 0), self.origin, cause)
         return txn.changed(row)
 
-    def _on_doubt(self, txn: Transaction, position: int, doubt: Doubt) -> int:
-        rows = older_first(txn.state, (doubt.memory, doubt.other))
+    def _on_doubt(self, txn: Transaction, position: int, queued: QueuedReview) -> int:
+        rows = older_first(txn.state, (queued.memory, queued.other))
         effect: v.Consolidated | v.Superseded | v.Decision | None = None
         if self.verdict == Verdict.MERGE:
             effect = consolidation(txn, txn.next_owner(), rows)
         elif self.verdict == Verdict.SUPERSEDE:
             effect = v.Superseded(*rows)
         elif self.verdict == Verdict.ACCEPT:
-            effect = _accepted(txn.state, doubt)
-        cause = txn.emit(v.Answered(position, doubt.memory, self.verdict), self.origin, position)
+            effect = _accepted(txn.state, queued)
+        cause = txn.emit(v.Answered(position, queued.memory, self.verdict), self.origin, position)
         if effect:
             txn.emit(effect, self.origin, cause)
         return effect.memory if isinstance(effect, v.Consolidated) else rows[-1]
@@ -81,11 +81,11 @@ def consolidation(txn: Transaction, row: int, sources: list[int]) -> v.Consolida
     return v.Consolidated(row, tuple(sources), txn.store.keys.seal(row, encode_content(content)))
 
 
-def _accepted(state: State, doubt: Doubt) -> v.Decision:
-    basis = Basis(0, doubt.reason, ONE, {})
-    if doubt.action == Action.LINK:
-        return v.Linked(doubt.memory, (Link(doubt.other, LinkType.RELATED, doubt.confidence),), b"", None)
-    decision = (v.Archived if doubt.action == Action.ARCHIVE else v.Promoted)(doubt.memory, basis)
+def _accepted(state: State, queued: QueuedReview) -> v.Decision:
+    basis = Basis(0, queued.reason, ONE, {})
+    if queued.action == Action.LINK:
+        return v.Linked(queued.memory, (Link(queued.other, LinkType.RELATED, queued.confidence),), b"", None)
+    decision = (v.Archived if queued.action == Action.ARCHIVE else v.Promoted)(queued.memory, basis)
     if not allowed(state, decision):
         raise RefusedError("the memory has moved since this was proposed; dismiss the review")
     return decision

@@ -135,12 +135,12 @@ def _still_says(state: State, row: int) -> bool:
 
 def _save(txn: Transaction, draft: Draft) -> Saved:
     old, identities = _to_supersede(txn, draft), txn.store.identities()
-    mark = fingerprint(draft.scope, draft.content)
-    row = _existing(txn, draft, candidates) if (candidates := identities.find(mark)) else None
+    hashed = fingerprint(draft.scope, draft.content)
+    row = _existing(txn, draft, candidates) if (candidates := identities.find(hashed)) else None
     if row is None:
         row, repeat = _add(txn, draft), False
-        identities.add(mark, row)
-        identities.marks = txn.state.trail.size
+        identities.add(hashed, row)
+        identities.changes_seen = txn.state.changes.size
     elif txn.state.memories.status[row] != CURRENT:
         repeat = True
     else:

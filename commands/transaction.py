@@ -14,7 +14,7 @@ from ebbtide.events.units import Clock
 from ebbtide.projections.fold import fold
 from ebbtide.projections.ids import id_of, row_of
 from ebbtide.projections.state import CURRENT
-from ebbtide.recall.embedding import Model
+from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.store.log import LogGrewError, TransactionLostError
 from ebbtide.store.store import Store
 
@@ -29,7 +29,7 @@ class Changed(Struct, frozen=True):
 
 
 class Transaction:
-    def __init__(self, store: Store, now: int, model: Model) -> None:
+    def __init__(self, store: Store, now: int, model: GuardedEmbedder) -> None:
         self.store = store
         self.state = store.state
         self.now = now
@@ -90,12 +90,12 @@ class _HalfDoneError(Exception):
 
 
 @dataclass
-class Desk:
+class Committer:
     """The writer's work, without its thread."""
 
     store: Store
     clock: Clock
-    model: Model
+    model: GuardedEmbedder
 
     def commit(self, commands: Sequence[Command[Any]]) -> list[Any]:
         """Run a group in one transaction. Each command's result, or its exception, is in its place."""

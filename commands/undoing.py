@@ -13,7 +13,7 @@ from ebbtide.events.errors import NotFoundError, RefusedError
 from ebbtide.projections.energy import MAX_STRENGTH
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.state import State
-from ebbtide.projections.tiers import marks_until
+from ebbtide.projections.tiers import changes_until
 from ebbtide.store.log import read
 
 _WITH_EFFECT = (Verdict.MERGE, Verdict.SUPERSEDE, Verdict.ACCEPT)
@@ -50,8 +50,8 @@ def can_be_undone(state: State, body: Body) -> bool:
 
 def rows_at(state: State, position: int) -> list[int]:
     """The memories that an event concerns."""
-    marks = slice(marks_until(state, position - 1), marks_until(state, position))
-    return list(dict.fromkeys(state.trail["memory"][marks].tolist()))
+    entries = slice(changes_until(state, position - 1), changes_until(state, position))
+    return list(dict.fromkeys(state.changes["memory"][entries].tolist()))
 
 
 class Undo(Command[Changed], frozen=True):
@@ -64,8 +64,8 @@ class Undo(Command[Changed], frozen=True):
         body = read(txn.store.log, position).body
         if not can_be_undone(state, body):
             raise RefusedError(f"position {position} is a {kind_of(body)} event, which cannot be undone")
-        if position in state.facts.undone:
-            raise RefusedError(f"position {position} was already undone at position {state.facts.undone[position]}")
+        if position in state.meta.undone:
+            raise RefusedError(f"position {position} was already undone at position {state.meta.undone[position]}")
         rows = rows_at(state, position)
         _require_no_dependent(txn, position, body, rows)
         standings = {row: state.standing(row) for row in rows if state.memories.status[row] != Status.ERASED}
@@ -82,7 +82,7 @@ def _later(txn: Transaction, position: int, row: int) -> list[tuple[int, AnyEven
     for later in txn.state.positions_of(row):
         if later <= position:
             break
-        if later not in txn.state.facts.undone:
+        if later not in txn.state.meta.undone:
             found.append((later, read(txn.store.log, later).body))
     return found
 

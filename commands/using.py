@@ -20,7 +20,7 @@ class Touch(Command[Changed], frozen=True):
     tags: Iterable[str] = ()
 
     def apply(self, txn: Transaction) -> Changed:
-        row, policy = txn.current(self.id), txn.state.facts.policy.energy
+        row, policy = txn.current(self.id), txn.state.meta.policy.energy
         step = policy.boost_step * limits.flag(self.boost, "boost")
         if (used_under := set(limits.labels(self.tags, "tags"))) and (own := set(txn.content(row).tags)):
             step += policy.unrelated_step * (len(used_under & own) / len(used_under | own) < policy.unrelated_below)

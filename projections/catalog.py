@@ -20,27 +20,27 @@ _WRITTEN, _EMBEDDED = int(Change.WRITTEN), int(Change.EMBEDDED)
 
 
 def created(state: State, event: v.Created, at: int, origin: str) -> None:
-    state.facts.store = event.store
+    state.meta.store = event.store
     policy_changed(state, event, at, origin)
 
 
 def policy_changed(state: State, event: v.Created | v.PolicyChanged, at: int, origin: str) -> None:
-    facts = state.facts
-    if facts.policy_position:
-        facts.earlier_policies.append((facts.policy_position, facts.policy))
-    facts.policy, facts.policy_position = event.policy, state.position
+    meta = state.meta
+    if meta.policy_position:
+        meta.earlier_policies.append((meta.policy_position, meta.policy))
+    meta.policy, meta.policy_position = event.policy, state.position
 
 
 def embedder_chosen(state: State, event: v.EmbedderChosen, at: int, origin: str) -> None:
-    facts = state.facts
-    facts.embedder, facts.dimensions, facts.embedder_position = event.name, event.dimensions, state.position
+    meta = state.meta
+    meta.embedder, meta.dimensions, meta.embedder_position = event.name, event.dimensions, state.position
     state.memories["vector"][:] = 0
 
 
 def embedded(state: State, event: v.Embedded, at: int, origin: str) -> None:
     for vectors in event.vectors:
         state.memories.vector[vectors.memory] = state.position
-        state.mark(vectors.memory, _EMBEDDED)
+        state.note_change(vectors.memory, _EMBEDDED)
 
 
 def remembered(state: State, event: v.Remembered, at: int, origin: str) -> None:
@@ -55,7 +55,7 @@ def remembered(state: State, event: v.Remembered, at: int, origin: str) -> None:
     else:
         m.status[row], m.tier[row], m.used_at[row] = carried.status, carried.tier, carried.used_at
         m.uses[row], m.accesses[row] = carried.uses, carried.accesses
-    state.mark(row, _WRITTEN)
+    state.note_change(row, _WRITTEN)
 
 
 def _set_text(state: State, row: int, position: int) -> None:
@@ -78,20 +78,20 @@ def edited(state: State, event: v.Edited, at: int, origin: str) -> None:
     m.edited[row] = state.position
     m.at[row], m.importance[row], m.strength[row] = event.at, event.importance, event.strength
     m.pinned[row] = event.pinned
-    state.mark(row, Change.WRITTEN if event.new_text else Change.AMENDED)
+    state.note_change(row, Change.WRITTEN if event.new_text else Change.AMENDED)
 
 
 def superseded(state: State, event: v.Superseded, at: int, origin: str) -> None:
     state.memories.status[event.memory] = Status.SUPERSEDED
     state.memories.successor[event.memory] = event.by + 1
     links.add_link(state, event.by, event.memory, LinkType.SUPERSEDES, ONE)
-    state.mark(event.memory, Change.NOTED)
-    state.mark(event.by, Change.NOTED)
+    state.note_change(event.memory, Change.NOTED)
+    state.note_change(event.by, Change.NOTED)
 
 
 def forgotten(state: State, event: v.Forgotten, at: int, origin: str) -> None:
     state.memories.status[event.memory] = Status.FORGOTTEN
-    state.mark(event.memory, Change.NOTED)
+    state.note_change(event.memory, Change.NOTED)
 
 
 def _absorb(state: State, row: int, source: int, link: LinkType) -> None:
@@ -107,12 +107,12 @@ def _absorb(state: State, row: int, source: int, link: LinkType) -> None:
     m.revised[row] = state.position
     m.status[source], m.successor[source] = MERGED, row + 1
     links.add_link(state, row, source, link, ONE)
-    state.mark(source, Change.NOTED)
+    state.note_change(source, Change.NOTED)
 
 
 def merged(state: State, event: v.Merged, at: int, origin: str) -> None:
     _absorb(state, event.memory, event.twin, LinkType.RESTATED_BY)
-    state.mark(event.memory, Change.AMENDED)
+    state.note_change(event.memory, Change.AMENDED)
 
 
 def consolidated(state: State, event: v.Consolidated, at: int, origin: str) -> None:
@@ -123,19 +123,19 @@ def consolidated(state: State, event: v.Consolidated, at: int, origin: str) -> N
     m.at[row] = max(m.at[source] for source in event.sources)
     for source in event.sources:
         _absorb(state, row, source, LinkType.CONSOLIDATED_FROM)
-    state.mark(row, Change.WRITTEN)
+    state.note_change(row, Change.WRITTEN)
 
 
 def erased(state: State, event: v.Erased, at: int, origin: str) -> None:
     m = state.memories
-    state.facts.last_erase = state.position
+    state.meta.last_erase = state.position
     for row in event.owners:
         m.status[row], m.content[row], m.revised[row] = ERASED, 0, state.position
         _set_text(state, row, 0)
-        state.mark(row, Change.AMENDED)
+        state.note_change(row, Change.AMENDED)
     for row in event.released:
         m.status[row], m.successor[row], m.revised[row] = CURRENT, 0, state.position
-        state.mark(row, Change.WRITTEN)
+        state.note_change(row, Change.WRITTEN)
 
 
 def _restore(state: State, to: Standing) -> Change:
@@ -162,14 +162,14 @@ def _restore(state: State, to: Standing) -> Change:
 
 
 def undone(state: State, event: v.Undone, at: int, origin: str) -> None:
-    state.facts.undone[event.target] = state.position
+    state.meta.undone[event.target] = state.position
     reviews.reopen(state, event.target)
     for veto in event.vetoes:
-        state.facts.vetoes[pair(veto.action, veto.memory, veto.other)] = state.position
+        state.meta.vetoes[pair(veto.action, veto.memory, veto.other)] = state.position
         if veto.action == Action.CLUSTER:
             clusters.leave(state, veto.memory)
         elif veto.action == Action.FLAG:
             state.memories.urgency[veto.memory] = 0
     for standing in event.standings:
         links.set_links_made_at(state, standing.memory, event.target, live=False)
-        state.mark(standing.memory, _restore(state, standing))
+        state.note_change(standing.memory, _restore(state, standing))

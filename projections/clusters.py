@@ -39,4 +39,4 @@ def clustered(state: State, event: Clustered, at: int, origin: str) -> None:
     for row in event.members:
         m.cluster[row], m.next_member[row] = cluster, clusters.first_member[cluster - 1]
         clusters.first_member[cluster - 1] = row + 1
-        state.mark(row, Change.NOTED)
+        state.note_change(row, Change.NOTED)

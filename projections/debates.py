@@ -20,7 +20,7 @@ def held_in(state: State, scope: str | None) -> Array:
     owners, m = state.debates["owner"], state.memories
     mask: Array = m["status"][owners] != ERASED
     if scope is not None:
-        mask &= m["scope"][owners].astype("i8") == state.facts.scopes.get(scope, -1)
+        mask &= m["scope"][owners].astype("i8") == state.meta.scopes.get(scope, -1)
     return mask
 
 
@@ -29,12 +29,12 @@ def opened(state: State, event: d.DebateOpened, at: int, origin: str) -> None:
     state.memories.owner[event.debate] = Owner.DEBATE
     entry = state.debates.add()
     state.debates.owner[entry], state.debates.opened[entry] = event.debate, state.position
-    state.mark(event.debate, _NOTED)
+    state.note_change(event.debate, _NOTED)
 
 
 def embedded(state: State, event: d.DebateEmbedded, at: int, origin: str) -> None:
     state.debates.vector[entry_of(state, event.debate)] = state.position
-    state.mark(event.debate, _NOTED)
+    state.note_change(event.debate, _NOTED)
 
 
 def argued(state: State, event: d.Argued, at: int, origin: str) -> None:
@@ -51,16 +51,16 @@ def argued(state: State, event: d.Argued, at: int, origin: str) -> None:
     entry = entry_of(state, event.debate)
     debates.arguments[entry] += 1
     debates.round[entry] = max(debates.round[entry], event.round)
-    state.mark(event.debate, _NOTED)
+    state.note_change(event.debate, _NOTED)
 
 
 def step_recorded(state: State, event: d.StepRecorded, at: int, origin: str) -> None:
-    state.mark(event.debate, _NOTED)
+    state.note_change(event.debate, _NOTED)
 
 
 def decided(state: State, event: d.DebateDecided, at: int, origin: str) -> None:
     state.debates.decided[entry_of(state, event.debate)] = state.position
-    state.mark(event.debate, _NOTED)
+    state.note_change(event.debate, _NOTED)
 
 
 def verified(state: State, event: d.OutcomeVerified, at: int, origin: str) -> None:
@@ -74,4 +74,4 @@ def verified(state: State, event: d.OutcomeVerified, at: int, origin: str) -> No
         agents.right[agent] += score.right
         agents.staked[agent] += score.confidence
         agents.squared_error[agent] += (score.confidence - score.right * ONE) ** 2 // ONE
-    state.mark(event.debate, _NOTED)
+    state.note_change(event.debate, _NOTED)

@@ -25,9 +25,9 @@ _COLUMNS = {
 
 def digest(state: State) -> str:
     """The store's identity is left out, and a policy counts by its position."""
-    facts, tables = state.facts, state.tables()
-    doubts = [(at, d.question, d.action, d.memory, d.other, d.verdict) for at, d in state.queue.doubts.items()]
-    small = facts.policy_position, facts.embedder, facts.dimensions, facts.scopes, facts.vetoes, facts.undone, doubts
+    meta, tables = state.meta, state.tables()
+    reviews = [(at, d.question, d.action, d.memory, d.other, d.verdict) for at, d in state.queue.reviews.items()]
+    small = meta.policy_position, meta.embedder, meta.dimensions, meta.scopes, meta.vetoes, meta.undone, reviews
     hasher = sha256(msgpack.encode(small))
     for table, columns in _COLUMNS.items():
         for name in columns.split():

@@ -46,19 +46,19 @@ def energy(policy: EnergyPolicy, uses: int, strength: int, idle_us: int) -> floa
 
 def energy_of(state: State, row: int, now: int) -> float:
     m = state.memories
-    return energy(state.facts.policy.energy, m.uses[row], m.strength[row], now - m.used_at[row])
+    return energy(state.meta.policy.energy, m.uses[row], m.strength[row], now - m.used_at[row])
 
 
 def energies(state: State, rows: Array, now: int) -> Array:
     m = state.memories
     seconds = np.maximum(now - m["used_at"][rows], 0) / SECOND_US
-    return np.asarray(_formula(state.facts.policy.energy, m["uses"][rows], m["strength"][rows], seconds))
+    return np.asarray(_formula(state.meta.policy.energy, m["uses"][rows], m["strength"][rows], seconds))
 
 
 def review_priority(policy: DecayPolicy, level: Array) -> Array:
     """1 in the middle of the danger zone, 0 at its edges, and negative outside it."""
-    middle, reach = (policy.danger_high + policy.danger_low) / 2, (policy.danger_high - policy.danger_low) / 2
-    return np.asarray(1 - ((level - middle) / reach) ** 2)
+    middle, targets = (policy.danger_high + policy.danger_low) / 2, (policy.danger_high - policy.danger_low) / 2
+    return np.asarray(1 - ((level - middle) / targets) ** 2)
 
 
 class Use(NamedTuple):
@@ -97,7 +97,7 @@ def _use(state: State, row: int, at: int, touched: bool) -> None:
     table.strength[entry] = m.strength[row]
     table.previous[entry] = m.last_use[row]
     m.last_use[row] = entry + 1
-    state.mark(row, _USED)
+    state.note_change(row, _USED)
 
 
 def touched(state: State, event: Touched, at: int, origin: str) -> None:
@@ -112,7 +112,7 @@ def repeated(state: State, event: Repeated, at: int, origin: str) -> None:
         state.memories.counted_day[event.memory] = day_of(at)
         _use(state, event.memory, at, False)
     else:
-        state.mark(event.memory, _NOTED)
+        state.note_change(event.memory, _NOTED)
 
 
 def recalled(state: State, event: Recalled, at: int, origin: str) -> None:
@@ -122,4 +122,4 @@ def recalled(state: State, event: Recalled, at: int, origin: str) -> None:
             state.memories.counted_day[row] = day_of(event.at)
             _use(state, row, event.at, False)
         else:
-            state.mark(row, _NOTED)
+            state.note_change(row, _NOTED)

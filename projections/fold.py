@@ -63,7 +63,7 @@ def fold(state: State, event: Envelope) -> None:
 
 
 class _WithoutTrail(State):
-    def mark(self, row: int, change: int) -> None:
+    def note_change(self, row: int, change: int) -> None:
         return None
 
 

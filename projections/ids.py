@@ -12,7 +12,7 @@ _LETTERS = "mtd"  # by Owner
 
 
 def id_of(state: State, owner: int) -> str:
-    check = crc32(owner.to_bytes(4) + state.facts.store) & 0xFFFF
+    check = crc32(owner.to_bytes(4) + state.meta.store) & 0xFFFF
     return f"{_LETTERS[state.memories.owner[owner]]}{owner:07x}{check:04x}"
 
 
@@ -24,6 +24,6 @@ def row_of(state: State, identifier: object, kind: Owner | None = Owner.MEMORY) 
     """The key slot that an id names. None accepts every kind of owner."""
     given, m = limits.string(identifier, "an id", limits.MAX_NAME), state.memories
     row = int(given[1:8], 16) if looks_like_id(given) else m.size
-    if row < m.size and m.last_mark[row] and kind in (None, m.owner[row]) and id_of(state, row) == given:
+    if row < m.size and m.last_change[row] and kind in (None, m.owner[row]) and id_of(state, row) == given:
         return row
     raise NotFoundError(f"there is no {(kind or Owner.MEMORY).name.lower()} with the id {identifier!r}")

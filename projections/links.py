@@ -46,7 +46,7 @@ def set_links_made_at(state: State, row: int, position: int, *, live: bool) -> N
 def drop_inferred_links(state: State, row: int) -> None:
     """Links that actors drew from a text do not outlive it."""
     for edge in own_edges(state, row):
-        if state.links.automatic[edge.entry] or state.links.position[edge.entry] in state.queue.doubts:
+        if state.links.automatic[edge.entry] or state.links.position[edge.entry] in state.queue.reviews:
             _set_live(state, edge.entry, False)
 
 
@@ -84,7 +84,7 @@ def family(state: State, row: int) -> list[int]:
 
 def kept_apart(state: State, row: int, other: int) -> bool:
     """Whether merging these two would rejoin a pair that an undo has separated."""
-    pairs = product(family(state, row), family(state, other)) if state.facts.vetoes else ()
+    pairs = product(family(state, row), family(state, other)) if state.meta.vetoes else ()
     return any(state.vetoed(Action.MERGE, *each) for each in pairs)
 
 
@@ -111,5 +111,5 @@ def conflicts_of(state: State, row: int) -> list[int]:
 def linked(state: State, event: Linked, at: int, origin: str) -> None:
     for link in event.links:
         add_link(state, event.memory, link.other, link.type, link.strength, automatic=bool(event.basis))
-        state.mark(link.other, Change.NOTED)
-    state.mark(event.memory, Change.NOTED)
+        state.note_change(link.other, Change.NOTED)
+    state.note_change(event.memory, Change.NOTED)

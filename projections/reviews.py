@@ -4,15 +4,15 @@ from ebbtide.events.base import Action, LinkType, Question, Verdict
 from ebbtide.events.units import ONE
 from ebbtide.events.vocabulary import Answered, Asked
 from ebbtide.projections.links import add_link, set_links_made_at
-from ebbtide.projections.state import CURRENT, Change, Doubt, State, pair
+from ebbtide.projections.state import CURRENT, Change, QueuedReview, State, pair
 
 _ON_A_PAIR = (Verdict.MERGE, Verdict.SUPERSEDE, Verdict.KEEP, Verdict.DISMISS)
 _ON_A_PROPOSAL = (Verdict.ACCEPT, Verdict.KEEP, Verdict.DISMISS)
 ON_FADING = (Verdict.KEEP, Verdict.DISMISS)
 
 
-def verdicts_on(doubt: Doubt) -> tuple[Verdict, ...]:
-    return _ON_A_PAIR if doubt.action == Action.MERGE else _ON_A_PROPOSAL
+def verdicts_on(queued: QueuedReview) -> tuple[Verdict, ...]:
+    return _ON_A_PAIR if queued.action == Action.MERGE else _ON_A_PROPOSAL
 
 
 def older_first(state: State, rows: tuple[int, ...]) -> list[int]:
@@ -26,28 +26,28 @@ def was_asked(state: State, action: Action, memory: int, other: int) -> bool:
 
 
 def is_waiting(state: State, position: int) -> bool:
-    doubt, m = state.queue.doubts[position], state.memories
+    queued, m = state.queue.reviews[position], state.memories
     return (
-        doubt.verdict in (None, Verdict.UNSURE)
-        and position not in state.facts.undone
-        and state.queue.asked[pair(doubt.action, doubt.memory, doubt.other)] == position
-        and all(m.status[row] == CURRENT and m.reworded[row] < position for row in (doubt.memory, doubt.other))
+        queued.verdict in (None, Verdict.UNSURE)
+        and position not in state.meta.undone
+        and state.queue.asked[pair(queued.action, queued.memory, queued.other)] == position
+        and all(m.status[row] == CURRENT and m.reworded[row] < position for row in (queued.memory, queued.other))
     )
 
 
 def waiting(state: State) -> list[int]:
-    return [position for position in state.queue.doubts if is_waiting(state, position)]
+    return [position for position in state.queue.reviews if is_waiting(state, position)]
 
 
 def reopen(state: State, answered_at: int) -> None:
-    for position, doubt in state.queue.doubts.items():
-        if doubt.answered == answered_at:
-            doubt.verdict, doubt.answered = None, 0
-            set_links_made_at(state, doubt.memory, position, live=True)
+    for position, queued in state.queue.reviews.items():
+        if queued.answered == answered_at:
+            queued.verdict, queued.answered = None, 0
+            set_links_made_at(state, queued.memory, position, live=True)
 
 
 def asked(state: State, event: Asked, at: int, origin: str) -> None:
-    state.queue.doubts[state.position] = Doubt(
+    state.queue.reviews[state.position] = QueuedReview(
         event.question,
         event.action,
         event.memory,
@@ -60,18 +60,18 @@ def asked(state: State, event: Asked, at: int, origin: str) -> None:
     if event.question == Question.CONFLICT:
         add_link(state, event.memory, event.other, LinkType.CONTRADICTS, ONE)
     for row in dict.fromkeys((event.memory, event.other)):
-        state.mark(row, Change.NOTED)
+        state.note_change(row, Change.NOTED)
 
 
 def answered(state: State, event: Answered, at: int, origin: str) -> None:
     if not event.review:
         state.memories.dismissed[event.memory] = event.verdict == Verdict.DISMISS
-        state.mark(event.memory, Change.NOTED)
+        state.note_change(event.memory, Change.NOTED)
         return
-    doubt = state.queue.doubts[event.review]
-    doubt.verdict, doubt.answered = event.verdict, state.position
+    queued = state.queue.reviews[event.review]
+    queued.verdict, queued.answered = event.verdict, state.position
     # After a merge or a supersession the link stays, so that undoing those shows the conflict again.
     if event.verdict in (Verdict.KEEP, Verdict.DISMISS):
-        set_links_made_at(state, doubt.memory, event.review, live=False)
-    for row in dict.fromkeys((doubt.memory, doubt.other)):
-        state.mark(row, Change.NOTED)
+        set_links_made_at(state, queued.memory, event.review, live=False)
+    for row in dict.fromkeys((queued.memory, queued.other)):
+        state.note_change(row, Change.NOTED)

@@ -67,11 +67,11 @@ class Memories(Table):
     automatic_links = column("u2")
     last_link = column("u4")
     last_use = column("u4")
-    last_mark = column("u4")
+    last_change = column("u4")
 
 
-class Trail(Table):
-    """One mark for each memory that each event concerns, in log order, with how the event left it."""
+class Changes(Table):
+    """One row for each memory that each event concerns, in log order, with how the event left it."""
 
     position = column("u4")
     memory = column("u4")
@@ -150,7 +150,7 @@ class Times(Table):
     kind = column("u2")  # see `kind_code`
 
 
-class Doubt(Struct, array_like=True):
+class QueuedReview(Struct, array_like=True):
     """A question in the review queue."""
 
     question: Question
@@ -165,11 +165,11 @@ class Doubt(Struct, array_like=True):
 
 
 class Queue(Struct):
-    doubts: dict[int, Doubt] = {}  # by position
+    reviews: dict[int, QueuedReview] = {}  # by position
     asked: dict[tuple[int, int, int], int] = {}  # by `pair`, to the position of the latest question
 
 
-class Facts(Struct):
+class StoreMeta(Struct):
     """The part of the state that is too small or too irregular for a table."""
 
     store: bytes = b""
@@ -192,10 +192,10 @@ def pair(action: Action, memory: int, other: int) -> tuple[int, int, int]:
 class State:
     def __init__(self) -> None:
         self.position = 0
-        self.facts = Facts()
+        self.meta = StoreMeta()
         self.times = Times()
         self.memories = Memories()
-        self.trail = Trail()
+        self.changes = Changes()
         self.uses = Uses()
         self.links = Links()
         self.clusters = Clusters()
@@ -226,46 +226,46 @@ class State:
 
     def fork(self) -> "State":
         forked = State()
-        forked.position, forked.facts, forked.packed_queue = self.position, deepcopy(self.facts), self.packed_queue
+        forked.position, forked.meta, forked.packed_queue = self.position, deepcopy(self.meta), self.packed_queue
         for name, table in self.tables().items():
             setattr(forked, name, table.fork())
         return forked
 
     def claim(self, owner: int, scope: str) -> None:
         """Give a key slot its row. Numbers may skip, as they do in a what-if."""
-        memories, scopes = self.memories, self.facts.scopes
+        memories, scopes = self.memories, self.meta.scopes
         if owner >= memories.size:
             memories.add(owner + 1 - memories.size)
         memories.scope[owner] = scopes.setdefault(scope, len(scopes))
 
     def scope_of(self, owner: int) -> str:
-        if len(self._scope_names) != len(self.facts.scopes):
-            self._scope_names = list(self.facts.scopes)
+        if len(self._scope_names) != len(self.meta.scopes):
+            self._scope_names = list(self.meta.scopes)
         return self._scope_names[self.memories.scope[owner]]
 
-    def mark(self, row: int, change: int) -> None:
+    def note_change(self, row: int, change: int) -> None:
         """Record that the event being folded concerns this memory. Call it after changing the memory."""
-        memories, trail = self.memories, self.trail
-        entry = trail.add()
-        trail.position[entry] = self.position
-        trail.memory[entry] = row
-        trail.change[entry] = change
-        trail.status[entry] = memories.status[row]
-        trail.tier[entry] = memories.tier[row]
-        trail.previous[entry] = memories.last_mark[row]
-        memories.last_mark[row] = entry + 1
+        memories, changes = self.memories, self.changes
+        entry = changes.add()
+        changes.position[entry] = self.position
+        changes.memory[entry] = row
+        changes.change[entry] = change
+        changes.status[entry] = memories.status[row]
+        changes.tier[entry] = memories.tier[row]
+        changes.previous[entry] = memories.last_change[row]
+        memories.last_change[row] = entry + 1
 
     def positions_of(self, row: int) -> Iterator[int]:
         """The events that concern a memory, newest first."""
-        entry, last = self.memories.last_mark[row], 0
+        entry, last = self.memories.last_change[row], 0
         while entry:
-            position = self.trail.position[entry - 1]
+            position = self.changes.position[entry - 1]
             if position != last:
                 yield position
-            entry, last = self.trail.previous[entry - 1], position
+            entry, last = self.changes.previous[entry - 1], position
 
     def last_position_of(self, row: int) -> int:
-        return self.trail.position[self.memories.last_mark[row] - 1]
+        return self.changes.position[self.memories.last_change[row] - 1]
 
     def newness(self, row: int) -> tuple[int, int]:
         """Orders rival facts by their own time. One that is said again is as new as that."""
@@ -299,10 +299,10 @@ class State:
 
     def policy_at(self, position: int) -> tuple[int, Policy]:
         """The policy that was in force then, and the position that set it."""
-        policies = (*self.facts.earlier_policies, (self.facts.policy_position, self.facts.policy))
+        policies = (*self.meta.earlier_policies, (self.meta.policy_position, self.meta.policy))
         return next(entry for entry in reversed(policies) if entry[0] <= position)
 
     def vetoed(self, action: Action, memory: int, other: int) -> bool:
         """An undo holds until one of the memories is edited."""
-        since = self.facts.vetoes.get(pair(action, memory, other), 0)
+        since = self.meta.vetoes.get(pair(action, memory, other), 0)
         return since > max(self.memories.edited[memory], self.memories.edited[other])

@@ -16,10 +16,10 @@ def task_added(state: State, event: TaskAdded, at: int, origin: str) -> None:
     tasks, entry = state.tasks, state.tasks.add()
     tasks.owner[entry], tasks.status[entry] = event.task, TaskStatus.PENDING
     tasks.added[entry] = tasks.updated[entry] = state.position
-    state.mark(event.task, Change.NOTED)
+    state.note_change(event.task, Change.NOTED)
 
 
 def task_updated(state: State, event: TaskUpdated, at: int, origin: str) -> None:
     entry = entry_of(state, event.task)
     state.tasks.status[entry], state.tasks.updated[entry] = event.status, state.position
-    state.mark(event.task, Change.NOTED)
+    state.note_change(event.task, Change.NOTED)

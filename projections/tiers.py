@@ -14,22 +14,22 @@ PLACES = ("absent", "short_term", "long_term", "archived", "merged", "superseded
 
 def flagged(state: State, event: Flagged, at: int, origin: str) -> None:
     state.memories.urgency[event.memory] = event.urgency
-    state.mark(event.memory, Change.NOTED)
+    state.note_change(event.memory, Change.NOTED)
 
 
 def archived(state: State, event: Archived, at: int, origin: str) -> None:
     state.memories.tier[event.memory] = ARCHIVED
-    state.mark(event.memory, Change.NOTED)
+    state.note_change(event.memory, Change.NOTED)
 
 
 def promoted(state: State, event: Promoted, at: int, origin: str) -> None:
     state.memories.tier[event.memory], state.memories.urgency[event.memory] = LONG_TERM, 0
-    state.mark(event.memory, Change.NOTED)
+    state.note_change(event.memory, Change.NOTED)
 
 
-def marks_until(state: State, position: int) -> int:
-    """How many marks the trail had at that position."""
-    return bisect_right(state.trail.position, position, hi=state.trail.size)
+def changes_until(state: State, position: int) -> int:
+    """How many rows the table of changes had at that position."""
+    return bisect_right(state.changes.position, position, hi=state.changes.size)
 
 
 def places_of(status: Array, tier: Array) -> Array:
@@ -38,12 +38,12 @@ def places_of(status: Array, tier: Array) -> Array:
 
 def places_at(state: State, positions: list[int]) -> list[Array]:
     """For each of the ascending positions, every row's index into PLACES."""
-    trail, done = state.trail, 0
+    changes, done = state.changes, 0
     places = np.zeros(state.memories.size, np.uint8)
     found = []
     for position in positions:
-        marks = slice(done, done := marks_until(state, position))
-        places[trail["memory"][marks]] = places_of(trail["status"][marks], trail["tier"][marks])
+        entries = slice(done, done := changes_until(state, position))
+        places[changes["memory"][entries]] = places_of(changes["status"][entries], changes["tier"][entries])
         found.append(places * (state.memories["born"] > 0))
     return found
 

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from ebbtide.events.errors import ModelError
-from ebbtide.projections.state import Facts
+from ebbtide.projections.state import StoreMeta
 from ebbtide.projections.table import Array
 from ebbtide.store.backoff import Backoff
 
@@ -31,7 +31,7 @@ class Embedder(Protocol):
         """One row per text. It may be called from several threads at once."""
 
 
-class Model:
+class GuardedEmbedder:
     def __init__(self, provide: Callable[[], Embedder] | None, *, patient: bool = True) -> None:
         """`provide` is called at first use. Unless `patient`, a query does not wait for a slow first answer."""
         self._provide = provide
@@ -61,12 +61,12 @@ class Model:
                 self._embedder = self._provide()
             return self._embedder
 
-    def require_match(self, facts: Facts) -> None:
+    def require_match(self, meta: StoreMeta) -> None:
         self.require_ready()
         own = self.embedder()
-        if facts.embedder and (facts.embedder, facts.dimensions) != (own.name, own.dimensions):
+        if meta.embedder and (meta.embedder, meta.dimensions) != (own.name, own.dimensions):
             raise ModelError(
-                f"the store's vectors are from {facts.embedder} ({facts.dimensions} dimensions), but this "
+                f"the store's vectors are from {meta.embedder} ({meta.dimensions} dimensions), but this "
                 f"process has {own.name} ({own.dimensions}); run `ebbtide reembed` or call reembed() to switch"
             )
 
@@ -86,9 +86,9 @@ class Model:
         self.warm = True
         return vectors
 
-    def query(self, text: str, facts: Facts) -> Array:
+    def query(self, text: str, meta: StoreMeta) -> Array:
         """A unit vector that can be compared with the store's, or a ModelError that says why there is none."""
-        self.require_match(facts)
+        self.require_match(meta)
         vector: Array = self.embed([text])[0]
         return vector / max(float(np.linalg.norm(vector)), 1e-30)
 

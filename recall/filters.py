@@ -24,7 +24,7 @@ def scope_names(scope: object) -> tuple[str, ...]:
 
 
 def scope_numbers(state: State, names: Iterable[str]) -> tuple[int, ...]:
-    return tuple(sorted(state.facts.scopes[name] for name in names if name in state.facts.scopes))
+    return tuple(sorted(state.meta.scopes[name] for name in names if name in state.meta.scopes))
 
 
 def in_scopes(state: State, scopes: tuple[int, ...] | None) -> Array:

@@ -10,7 +10,7 @@ from ebbtide.events.errors import ModelError
 from ebbtide.projections.energy import day_of
 from ebbtide.projections.links import conflicts_of
 from ebbtide.projections.state import CURRENT, State
-from ebbtide.recall.embedding import Model
+from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.neighbours import NEIGHBOURS, same_words, sharing_words, smallest, word_overlap, words_apart
 from ebbtide.recall.records import Record, record_fields
 from ebbtide.store.store import Store
@@ -92,14 +92,14 @@ def likenesses(store: Store, content: Content, rows: list[int]) -> list[Likeness
     return found
 
 
-def similar_to(store: Store, model: Model, row: int, now: int) -> list[Similar]:
+def similar_to(store: Store, model: GuardedEmbedder, row: int, now: int) -> list[Similar]:
     """Conflicts first. Meaning counts only if the model is already loaded."""
     with store:
-        content, facts = store.content(row), store.state.facts
+        content, meta = store.content(row), store.state.meta
     if content is None:
         return []
     try:
-        vector = model.query(windows(content.text)[0], facts) if model.warm and facts.embedder else None
+        vector = model.query(windows(content.text)[0], meta) if model.warm and meta.embedder else None
     except ModelError:
         vector = None
     with store:

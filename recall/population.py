@@ -26,13 +26,13 @@ class Population:
         self.scopes = scopes
         self.mask = in_scopes(state, scopes) & with_status(state, Status.CURRENT)
         self.rows = np.flatnonzero(self.mask)
-        self._marks = state.trail.size
+        self._marks = state.changes.size
         self.trust = len(self.rows) / (len(self.rows) + _PRIOR)
 
     def still_holds(self) -> bool:
         """Whether nothing has been added or retired since it was taken. Anything revived changes the index."""
-        trail, since, self._marks = self.state.trail, self._marks, self.state.trail.size
-        retired = since < trail.size and (trail["status"][since:] != CURRENT).any()
+        changes, since, self._marks = self.state.changes, self._marks, self.state.changes.size
+        retired = since < changes.size and (changes["status"][since:] != CURRENT).any()
         return len(self.mask) == self.state.memories.size and not retired
 
     @cached_property

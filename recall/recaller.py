@@ -6,7 +6,7 @@ import numpy as np
 
 from ebbtide.events.errors import ModelError
 from ebbtide.projections.table import Array
-from ebbtide.recall.embedding import Model
+from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.filters import Filters, scope_numbers
 from ebbtide.recall.ordering import browsed, with_conflicts
 from ebbtide.recall.population import Population, Populations
@@ -37,7 +37,7 @@ class Hits(list[Hit]):
 
 
 class Recaller:
-    def __init__(self, store: Store, model: Model) -> None:
+    def __init__(self, store: Store, model: GuardedEmbedder) -> None:
         self._store = store
         self._model = model
         self._populations = Populations()
@@ -63,7 +63,7 @@ class Recaller:
             state = store.state
             if state is not people.state or state.position != position:
                 people = self._population(names)
-            if vector is not None and state.facts.embedder_position > position:
+            if vector is not None and state.meta.embedder_position > position:
                 vector = None
             allowed = filters.narrow(people.mask, state, store.index, people.scopes)
             if not allowed.any():
@@ -87,7 +87,7 @@ class Recaller:
         try:
             if waiting == total and model.exists:
                 raise ModelError(model.backoff.problem or f"nothing here is embedded yet ({total:,} waiting)")
-            vector = model.query(query.about[:_EMBEDDED_QUERY_CHARACTERS], self._store.state.facts)
+            vector = model.query(query.about[:_EMBEDDED_QUERY_CHARACTERS], self._store.state.meta)
         except ModelError as error:
             hits.mode, hits.notice = "keyword", f"Recall is by keyword only: {error}."
             if waiting < total:

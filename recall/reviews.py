@@ -45,25 +45,26 @@ def _names(verdicts: tuple[Verdict, ...]) -> tuple[str, ...]:
 def reviews(store: Store, in_scope: Array, kind: Question | None, limit: int | None, now: int) -> list[Review]:
     state, m = store.state, store.state.memories
 
-    doubts = ((position, state.queue.doubts[position]) for position in waiting(state))
-    wanted = {position: d for position, d in doubts if in_scope[d.memory] and kind in (None, d.question)}
-    rows = np.array([(doubt.memory, doubt.other) for doubt in wanted.values()], np.int64).reshape(-1, 2)
+    reviews = ((position, state.queue.reviews[position]) for position in waiting(state))
+    wanted = {position: d for position, d in reviews if in_scope[d.memory] and kind in (None, d.question)}
+    rows = np.array([(queued.memory, queued.other) for queued in wanted.values()], np.int64).reshape(-1, 2)
     stakes = (m["importance"][rows] / ONE + np.minimum(energies(state, rows, now), 1)).max(axis=1).tolist()
     asked = [(_WORTH[d.question] + stake / 2, at, d) for (at, d), stake in zip(wanted.items(), stakes, strict=True)]
     found = [
         Review(
             id=f"r{position}",
-            kind=doubt.question.name.lower(),
-            question=_QUESTIONS.get(doubt.question) or f"{doubt.actor} would {doubt.action.name.lower()} this. Accept?",
-            memories=tuple(record(store, row, now) for row in older_first(state, (doubt.memory, doubt.other))),
-            verdicts=_names(verdicts_on(doubt)),
-            scope=state.scope_of(doubt.memory),
-            actor=doubt.actor,
-            reason=doubt.reason,
-            confidence=doubt.confidence / ONE,
+            kind=queued.question.name.lower(),
+            question=_QUESTIONS.get(queued.question)
+            or f"{queued.actor} would {queued.action.name.lower()} this. Accept?",
+            memories=tuple(record(store, row, now) for row in older_first(state, (queued.memory, queued.other))),
+            verdicts=_names(verdicts_on(queued)),
+            scope=state.scope_of(queued.memory),
+            actor=queued.actor,
+            reason=queued.reason,
+            confidence=queued.confidence / ONE,
             worth=value,
         )
-        for value, position, doubt in sorted(asked, key=lambda each: (-each[0], each[1]))[:limit]
+        for value, position, queued in sorted(asked, key=lambda each: (-each[0], each[1]))[:limit]
     ]
     if kind in (None, Question.FADING):
         found += _fading(store, in_scope, None if limit is None else limit - len(found), now)
@@ -74,7 +75,7 @@ def _fading(store: Store, in_scope: Array, limit: int | None, now: int) -> list[
     state, m = store.state, store.state.memories
     exposed = (m["tier"] == SHORT_TERM) & (m["pinned"] == 0) & (m["dismissed"] == 0)
     rows = np.flatnonzero(in_scope & with_status(state, Status.CURRENT) & exposed)
-    priority = review_priority(state.facts.policy.decay, energies(state, rows, now))
+    priority = review_priority(state.meta.policy.decay, energies(state, rows, now))
     rows, priority = rows[priority > 0], priority[priority > 0]
     order = np.argsort(-priority, kind="stable")[:limit]
     return [

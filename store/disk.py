@@ -54,7 +54,7 @@ class DiskStore(Store):
 
     def catch_up(self) -> None:
         super().catch_up()
-        if self.state.facts.last_erase > self._finished and not self.read_only:
+        if self.state.meta.last_erase > self._finished and not self.read_only:
             self._finish_erasing()
 
     def _finish_erasing(self) -> None:
@@ -64,7 +64,7 @@ class DiskStore(Store):
         with explained("destroy the keys of erased memories"), maintenance_lock(self.folder):
             self.keys.destroy(owners.tolist())
             found = self._fitting_snapshot()
-            if not found or found.projections.state.position < self.state.facts.last_erase:
+            if not found or found.projections.state.position < self.state.meta.last_erase:
                 snapshot.remove(self.folder)
                 sync_folder(self.folder)
                 self._snapshot_position = 0
@@ -89,7 +89,7 @@ class DiskStore(Store):
                         # Erasers remove the snapshot under this lock, after their commit. So an erase is
                         # either in the log by now, or will remove what is written here.
                         Store.catch_up(self)
-                        if self.state.facts.last_erase <= self._finished:
+                        if self.state.meta.last_erase <= self._finished:
                             snapshot.write(self.folder, snapshot.Snapshot(self.projections(), self.head()))
                             break
                 except OSError as error:

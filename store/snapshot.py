@@ -14,7 +14,7 @@ from ebbtide.projections.search.identities import Identities
 from ebbtide.projections.search.index import Index
 from ebbtide.projections.search.postings import Postings, Segment
 from ebbtide.projections.search.vectors import Windows
-from ebbtide.projections.state import Facts, State
+from ebbtide.projections.state import State, StoreMeta
 from ebbtide.projections.table import Array, Table
 from ebbtide.store.files import partial_of, replacing
 
@@ -51,7 +51,7 @@ class _Part(msgspec.Struct, array_like=True):
 class _Manifest(msgspec.Struct):
     position: int
     head: bytes
-    facts: Facts
+    meta: StoreMeta
     parts: dict[str, _Part]
 
 
@@ -79,7 +79,7 @@ def write(folder: Path, snapshot: Snapshot) -> None:
         for name, array in zip(("prints", "rows"), identities.arrays(state), strict=True):
             parts[f"identities.{name}"] = _write_array(file, array)
         parts["queue"] = _write_array(file, np.frombuffer(state.packed_queue, np.uint8))
-        manifest = msgspec.msgpack.encode(_Manifest(state.position, snapshot.head, state.facts, parts))
+        manifest = msgspec.msgpack.encode(_Manifest(state.position, snapshot.head, state.meta, parts))
         file.write(manifest + len(manifest).to_bytes(8) + xxh3_64(manifest).digest())
         file.flush()
         os.utime(file.fileno(), ns=(_STAMP_NS, _STAMP_NS))
@@ -116,14 +116,14 @@ def _assembled(mapped: mmap.mmap, manifest: _Manifest, check: bool) -> Snapshot 
         if check and (xxh3_64_intdigest(array[:size].reshape(-1).data) != part.checksum or array[size:].any()):
             return None
     state, index = State(), Index()
-    state.position, state.facts, state.packed_queue = manifest.position, manifest.facts, arrays["queue"].data
-    index.windows, index.embedder_position = Windows(state.facts.dimensions), state.facts.embedder_position
+    state.position, state.meta, state.packed_queue = manifest.position, manifest.meta, arrays["queue"].data
+    index.windows, index.embedder_position = Windows(state.meta.dimensions), state.meta.embedder_position
     for prefix, table in _tables(state, index).items():
         names = {name: f"{prefix}.{name}" for name in table.arrays()}
         size = manifest.parts[next(iter(names.values()))].shape[0]
         table.adopt({name: arrays[stored] for name, stored in names.items()}, size)
     if "postings.keys" in arrays:
         index.postings = Postings([Segment(*(arrays[f"postings.{name}"] for name in Segment._fields))])
-    index.marks = state.trail.size
-    identities = Identities(arrays["identities.prints"], arrays["identities.rows"], state.trail.size)
+    index.changes_seen = state.changes.size
+    identities = Identities(arrays["identities.prints"], arrays["identities.rows"], state.changes.size)
     return Snapshot(Projections(state, index, identities), manifest.head)

@@ -30,7 +30,7 @@ _U = TypeVar("_U")
 
 
 @dataclass
-class AtHand:
+class UnsealedCache:
     """What need not be unsealed again. By row: the position at which it became true, and the thing itself."""
 
     contents: dict[int, tuple[int, Content]] = field(default_factory=dict)
@@ -148,40 +148,40 @@ class Store:
         ]
 
     def identities(self) -> Identities:
-        identities, trail = self._identities, self.state.trail
-        for entry in range(identities.marks, trail.size):
-            if trail.change[entry] == _WRITTEN and (content := self.content(row := trail.memory[entry])):
+        identities, changes = self._identities, self.state.changes
+        for entry in range(identities.changes_seen, changes.size):
+            if changes.change[entry] == _WRITTEN and (content := self.content(row := changes.memory[entry])):
                 identities.add(fingerprint(self.state.scope_of(row), content), row)
                 self.work += 1
-        identities.marks = trail.size
+        identities.changes_seen = changes.size
         return identities
 
     def index(self) -> Index:
         """The search index, brought up to the state."""
         index, state = self._own_index(), self.state
-        if index.marks != state.trail.size or index.embedder_position != state.facts.embedder_position:
-            self.index_rows(state.memories.size, AtHand())
-            index.marks = state.trail.size
+        if index.changes_seen != state.changes.size or index.embedder_position != state.meta.embedder_position:
+            self.index_rows(state.memories.size, UnsealedCache())
+            index.changes_seen = state.changes.size
         return index
 
     def _own_index(self) -> Index:
         if self._lender:
             with self._lender as lender:
                 self._index = lender.index().fork()
-            self._index.marks, self._lender = 0, None
+            self._index.changes_seen, self._lender = 0, None
         return self._index
 
-    def index_rows(self, stop: int, at_hand: AtHand) -> None:
+    def index_rows(self, stop: int, unsealed: UnsealedCache) -> None:
         """Index what is stale below a row. It goes in order of row, since conversations are threaded so."""
         index, state, m = self._own_index(), self.state, self.state.memories
         try:
             texts, vectors = (rows[rows < stop] for rows in index.stale(state))
             for start in range(0, len(texts), INDEX_BATCH):
                 rows = texts[start : start + INDEX_BATCH]
-                index.put_contents(state, rows, _known_or(at_hand.contents, rows, m["revised"], self.contents))
+                index.put_contents(state, rows, _known_or(unsealed.contents, rows, m["revised"], self.contents))
             for start in range(0, len(vectors), INDEX_BATCH):
                 rows = vectors[start : start + INDEX_BATCH]
-                index.put_vectors(state, rows, _known_or(at_hand.vectors, rows, m["vector"], self._stored_vectors))
+                index.put_vectors(state, rows, _known_or(unsealed.vectors, rows, m["vector"], self._stored_vectors))
         except StoreError:
             raise  # raised between batches, so the index is whole
         except BaseException:

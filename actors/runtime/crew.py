@@ -7,12 +7,12 @@ from ebbtide.actors import cluster, decay, merge, promote, relate
 from ebbtide.actors.embedder import EmbedderPass
 from ebbtide.actors.judge import Judge, JudgePass
 from ebbtide.actors.runtime.passes import Round, Shell
-from ebbtide.actors.view import Checkable, Nearby, Rule
+from ebbtide.actors.view import Checkable, NeighbourCache, Rule
 from ebbtide.events import limits
 from ebbtide.events.codec import CALLER
 from ebbtide.events.errors import InvalidInputError
 from ebbtide.projections.table import Array
-from ebbtide.recall.embedding import Model
+from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.store.store import Store
 
 # Merge first, so that twins are not grouped or linked; promote before decay, so that what has
@@ -33,7 +33,7 @@ class Worker(Protocol):
 
 
 class Crew:
-    def __init__(self, model: Model, judge: Judge | None = None) -> None:
+    def __init__(self, model: GuardedEmbedder, judge: Judge | None = None) -> None:
         first, *rest = map(Shell, RULES)
         self.workers: list[Worker] = [
             EmbedderPass(model),
@@ -64,7 +64,7 @@ def run_to_the_end(
 ) -> None:
     """One actor's decisions can give another work, so go round until nobody decides anything."""
     for _ in range(_MOST_ROUNDS):
-        before, round.nearby = len(round.decided), Nearby()
+        before, round.nearby = len(round.decided), NeighbourCache()
         for worker in workers:
             run(worker, round)
         if len(round.decided) == before:

@@ -33,7 +33,7 @@ class Follower(Protocol):
     def close(self) -> None: ...
 
 
-class Following(threading.Thread):
+class FollowerThread(threading.Thread):
     def __init__(self, follower: Follower, pause: Callable[[], None]) -> None:
         super().__init__(name=f"ebbtide-{follower.name}", daemon=True)
         self.follower = follower

@@ -13,7 +13,7 @@ from ebbtide.commands.embedding import EMBEDDER
 from ebbtide.events.errors import ModelError, StoreError
 from ebbtide.projections.state import CURRENT
 from ebbtide.projections.table import Array
-from ebbtide.recall.embedding import Model
+from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.filters import in_scopes, scope_numbers
 from ebbtide.recall.likeness import near_identical
 from ebbtide.store.store import Store
@@ -25,7 +25,7 @@ _MOST_TO_MERGE = 16
 _HINDRANCES = (StoreError, ModelError, StoppedError, pykka.Timeout, pykka.ActorDeadError)
 
 
-def attend(crew: Crew, model: Model, round: Round, scopes: tuple[str, ...]) -> None:
+def attend(crew: Crew, model: GuardedEmbedder, round: Round, scopes: tuple[str, ...]) -> None:
     """Embed the scopes' fresh saves, and have any looked at that may restate or contradict another memory."""
     (embedder,), (merger,) = crew.named(EMBEDDER), crew.named(merge.NAME)
     with round.store as store:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ebbtide.actors import decay, merge
-from ebbtide.actors.custom import Guest
-from ebbtide.actors.view import Nearby, Rule, Slice
-from ebbtide.commands.deciding import Propose, Proposed, allowed, subjects, tiered
+from ebbtide.actors.custom import CustomRule
+from ebbtide.actors.view import NeighbourCache, Rule, Slice
+from ebbtide.commands.deciding import Propose, Proposed, allowed, by_confidence, subjects
 from ebbtide.commands.transaction import Submit
 from ebbtide.events.units import Clock, Progress
 from ebbtide.projections.state import CURRENT, Change
 from ebbtide.projections.table import Array
-from ebbtide.projections.tiers import marks_until
+from ebbtide.projections.tiers import changes_until
 from ebbtide.store.store import Store
 
 _BATCH = 64
@@ -39,7 +39,7 @@ class Round:
     progress: Progress = lambda *_: None
     scope: str | None = None
     limited: bool = False  # the rate limit and backoffs apply
-    nearby: Nearby = field(default_factory=Nearby)
+    nearby: NeighbourCache = field(default_factory=NeighbourCache)
     decided: list[int] = field(default_factory=list)  # positions
 
     def within_scope(self, rows: Array) -> Array:
@@ -47,7 +47,7 @@ class Round:
         state = self.store.state
         if self.scope is None:
             return np.ones(len(rows), bool)
-        return np.asarray(state.memories["scope"][rows].astype(np.int64) == state.facts.scopes.get(self.scope, -1))
+        return np.asarray(state.memories["scope"][rows].astype(np.int64) == state.meta.scopes.get(self.scope, -1))
 
 
 class Bucket:
@@ -80,9 +80,9 @@ class Shell:
             return rows, np.zeros(len(rows), np.int64)
         checkpoint = store.log.checkpoint(self.name)
         # A new policy is a reason to look at everything again.
-        start = marks_until(state, checkpoint if checkpoint >= state.facts.policy_position else 0)
-        marks = start + np.flatnonzero(np.isin(state.trail["change"][start:], self._rule.CONSUMES))
-        found = np.column_stack((state.trail["memory"][marks], state.trail["position"][marks])).astype(np.int64)
+        start = changes_until(state, checkpoint if checkpoint >= state.meta.policy_position else 0)
+        entries = start + np.flatnonzero(np.isin(state.changes["change"][start:], self._rule.CONSUMES))
+        found = np.column_stack((state.changes["memory"][entries], state.changes["position"][entries])).astype(np.int64)
         if self._rule is merge and (more := list(merge.orphaned(state, slice(start, None)))):
             found = np.concatenate((found, more))
             found = found[np.argsort(found[:, 1], kind="stable")]
@@ -124,7 +124,7 @@ class Shell:
         self, round: Round, rows: list[int], in_pass: Callable[[int], bool]
     ) -> Iterator[tuple[int, list[Proposed]]]:
         """How many rows are done, and the proposals of the last slice. A slice is sized to stay brief."""
-        store, is_guest = round.store, isinstance(self._rule, Guest)
+        store, is_guest = round.store, isinstance(self._rule, CustomRule)
         done, size = 0, _LONGEST_SLICE if is_guest else 1
         while done < len(rows):
             round.pause()
@@ -135,13 +135,15 @@ class Shell:
             with nullcontext() if is_guest else store.lock:
                 with store:
                     view = Slice(store, rows[done:stop], round.nearby, in_pass)
-                given = list(self._rule.decide(view, view.state.facts.policy, now))
+                given = list(self._rule.decide(view, view.state.meta.policy, now))
                 with store.lock:
                     proposals = [
                         each if isinstance(each, Proposed) else Proposed(each, view.position) for each in given
                     ]
                     state = store.state
-                    proposals = [p for p in proposals if allowed(state, p.decision) and tiered(state, p.decision)]
+                    proposals = [
+                        p for p in proposals if allowed(state, p.decision) and by_confidence(state, p.decision)
+                    ]
             done = stop
             if not is_guest:
                 brief = time.perf_counter() - began < _SLICE_SECONDS
@@ -157,7 +159,7 @@ class Shell:
         decided: Callable[[list[int]], Iterator[tuple[int, list[Proposed]]]],
     ) -> None:
         """Submit a batch, and decide afresh about the memories whose proposals were dropped."""
-        if batch and round.limited and not self._bucket.take(round.store.state.facts.policy.proposals_per_minute):
+        if batch and round.limited and not self._bucket.take(round.store.state.meta.policy.proposals_per_minute):
             raise StoppedError
         fruitless = 0
         while (batch or checkpoint) and fruitless < _FRUITLESS_TRIES:
@@ -169,5 +171,5 @@ class Shell:
                 return
             fruitless += len(dropped) == len(batch)
             named = {row for proposed in dropped for _, *both in subjects(proposed.decision) for row in both}
-            again = rows if isinstance(self._rule, Guest) else [row for row in rows if row in named]
+            again = rows if isinstance(self._rule, CustomRule) else [row for row in rows if row in named]
             batch = [proposed for _, proposals in decided(again) for proposed in proposals]

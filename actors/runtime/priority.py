@@ -5,8 +5,8 @@ import threading
 _LONGEST_WAIT_SECONDS = 0.05  # so that a caller who never rests cannot starve the actors
 
 
-class Gate:
-    """Callers work inside `with gate:`, and background threads call `pause` between small slices.
+class ReadPriority:
+    """Callers work inside `with priority:`, and background threads call `pause` between small slices.
 
     They must block, not yield: a runnable thread takes the interpreter at each numpy or LMDB call of the
     caller's, and keeps it for milliseconds.

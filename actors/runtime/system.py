@@ -12,19 +12,19 @@ import pykka
 
 from ebbtide.actors.runtime import fresh
 from ebbtide.actors.runtime.crew import Crew, Worker, run_to_the_end
-from ebbtide.actors.runtime.followers import Follower, Following
+from ebbtide.actors.runtime.followers import Follower, FollowerThread
 from ebbtide.actors.runtime.passes import Round, StoppedError
-from ebbtide.actors.runtime.priority import Gate
+from ebbtide.actors.runtime.priority import ReadPriority
 from ebbtide.actors.runtime.scheduler import Scheduler
 from ebbtide.actors.runtime.supervisor import Supervisor, inside_an_actor
 from ebbtide.actors.view import Rule
 from ebbtide.actors.writer import Mailbox, Writer
-from ebbtide.commands.transaction import Command, Desk, Result, Submit
+from ebbtide.commands.transaction import Command, Committer, Result, Submit
 from ebbtide.commands.using import Access, Flush
 from ebbtide.events import limits
 from ebbtide.events.errors import EbbtideError, RefusedError, StoreError
 from ebbtide.events.units import Clock, Progress
-from ebbtide.recall.embedding import Model
+from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.store.disk import DiskStore
 from ebbtide.store.store import CLOSED
 
@@ -36,17 +36,19 @@ _FRESH_WAIT_SECONDS = 0.25
 
 
 class Runtime:
-    def __init__(self, store: DiskStore, clock: Clock, model: Model, crew: Crew) -> None:
+    def __init__(self, store: DiskStore, clock: Clock, model: GuardedEmbedder, crew: Crew) -> None:
         self.store = store
         self.clock = clock
         self.model = model
         self.crew = crew
-        self.gate = Gate()
+        self.priority = ReadPriority()
         self.supervisor = Supervisor()
-        self.followings: list[Following] = []
+        self.follower_threads: list[FollowerThread] = []
         self.find_followers: Callable[[], Iterable[Follower]] = tuple
         self._mailbox = Mailbox()
-        self._writer = None if store.read_only else Writer.start(Desk(store, clock, model), self._mailbox, self._wake)
+        self._writer = (
+            None if store.read_only else Writer.start(Committer(store, clock, model), self._mailbox, self._wake)
+        )
         self._scheduler: Scheduler | None = None
         self._pid = os.getpid()
         self._closing = False
@@ -81,7 +83,7 @@ class Runtime:
 
     def call(self, command: Command[Result]) -> Result:
         """Submit on behalf of a caller, whom background work makes way for."""
-        with self.gate:
+        with self.priority:
             return self.submit(command)
 
     def record_access(self, access: Access) -> None:
@@ -96,7 +98,7 @@ class Runtime:
     def _pause(self) -> None:
         if self._closing:
             raise StoppedError
-        self.gate.pause()
+        self.priority.pause()
 
     def round(self, *, scope: str | None = None, progress: Progress | None = None, limited: bool = False) -> Round:
         return Round(
@@ -133,10 +135,10 @@ class Runtime:
             submit = partial(self.writer.ask, timeout=_FRESH_WAIT_SECONDS)
             fresh.attend(self.crew, self.model, Round(self.store, cast(Submit, submit), self.clock), scopes)
 
-    def follow(self, follower: Follower) -> Following:
-        following = Following(follower, self.gate.pause)
+    def follow(self, follower: Follower) -> FollowerThread:
+        following = FollowerThread(follower, self.priority.pause)
         with self._changing:
-            self.followings = [*self.followings, following]
+            self.follower_threads = [*self.follower_threads, following]
         following.start()
         return following
 
@@ -146,22 +148,22 @@ class Runtime:
             for follower in self.find_followers():
                 self.follow(follower)
 
-    def unfollow(self, following: Following) -> None:
+    def unfollow(self, following: FollowerThread) -> None:
         with self._changing:
-            was_following = following in self.followings
-            self.followings = [each for each in self.followings if each is not following]
+            was_following = following in self.follower_threads
+            self.follower_threads = [each for each in self.follower_threads if each is not following]
         if was_following:
             following.stop(_STOP_SECONDS)
 
     def _wake(self) -> None:
-        for following in self.followings:
+        for following in self.follower_threads:
             following.wake()
 
     def await_followers(self) -> None:
-        for following in self.followings:
+        for following in self.follower_threads:
             if following.follower.name == SUBSCRIBER:
                 # A callback is a user's code, which may block or call back in, so the wait for it is bounded.
-                if not isinstance(threading.current_thread(), Following):
+                if not isinstance(threading.current_thread(), FollowerThread):
                     following.await_caught_up(_STOP_SECONDS)
             elif following.follower.local:
                 following.catch_up()
@@ -179,7 +181,7 @@ class Runtime:
             with suppress(EbbtideError):
                 self.submit(Flush())
             self.await_followers()
-            for following in self.followings:
+            for following in self.follower_threads:
                 self.unfollow(following)
             if self._writer:
                 self._writer.stop()

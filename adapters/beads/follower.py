@@ -52,22 +52,22 @@ class _Ticket(NamedTuple):
 
 def _review_label(state: State, position: int, undos: set[int]) -> str:
     """After an undo the review is a new question, which the verdict on its earlier issue must not answer."""
-    doubt = state.queue.doubts[position]
-    since = (takewhile(position.__lt__, state.positions_of(row)) for row in (doubt.memory, doubt.other))
+    queued = state.queue.reviews[position]
+    since = (takewhile(position.__lt__, state.positions_of(row)) for row in (queued.memory, queued.other))
     undo = max((later for each in since for later in each if later in undos), default=0) if undos else 0
     return f"review:r{position}.{undo}" if undo else f"review:r{position}"
 
 
 def _ticket(state: State, position: int) -> _Ticket:
-    doubt = state.queue.doubts[position]
-    ids = [id_of(state, row) for row in older_first(state, (doubt.memory, doubt.other))]
-    (urgency, priority), verdicts = _URGENCY[doubt.question], verdicts_on(doubt)
+    queued = state.queue.reviews[position]
+    ids = [id_of(state, row) for row in older_first(state, (queued.memory, queued.other))]
+    (urgency, priority), verdicts = _URGENCY[queued.question], verdicts_on(queued)
     names = ", ".join(verdict.name.lower() for verdict in verdicts)
     return _Ticket(
         position,
-        f"Ebbtide review r{position}: {doubt.question.name.lower()} about {' and '.join(ids)}",
+        f"Ebbtide review r{position}: {queued.question.name.lower()} about {' and '.join(ids)}",
         f"Read it with `ebbtide review r{position}`. Close this issue with one of these as its reason: {names}.",
-        (f"consolidation:{doubt.actor}", f"urgency:{urgency}"),
+        (f"consolidation:{queued.actor}", f"urgency:{urgency}"),
         priority,
         verdicts,
     )
@@ -82,7 +82,7 @@ class Beads:
         self._runtime = runtime
         self._bd = Bd(folder)
         self._file = runtime.store.folder / "beads.json"
-        self._store_label = f"ebbtide:{runtime.store.state.facts.store[:6].hex()}"
+        self._store_label = f"ebbtide:{runtime.store.state.meta.store[:6].hex()}"
         self._busy = threading.Lock()
         self._open: list[int] = []  # the waiting reviews, as of the position `_seen`
         self._seen = 0
@@ -120,13 +120,13 @@ class Beads:
 
     def _waiting(self) -> list[int]:
         with self._runtime.store as store:
-            state, facts = store.state, store.state.facts
+            state, meta = store.state, store.state.meta
             # Only an undo or an erase can make an old review wait again.
-            revivals = len(facts.undone), facts.last_erase
+            revivals = len(meta.undone), meta.last_erase
             if revivals != self._revivals:
                 self._open, self._seen, self._revivals = [], 0, revivals
             if state.position != self._seen:
-                new = sorted(takewhile(self._seen.__lt__, reversed(state.queue.doubts)))
+                new = sorted(takewhile(self._seen.__lt__, reversed(state.queue.reviews)))
                 self._open = [position for position in self._open + new if is_waiting(state, position)]
                 self._seen = state.position
             return self._open
@@ -196,7 +196,7 @@ class Beads:
     def _tickets(self) -> dict[str, _Ticket]:
         with self._runtime.store as store:
             waiting, state = self._waiting(), store.state
-            undos = set(state.facts.undone.values())
+            undos = set(state.meta.undone.values())
             return {_review_label(state, position, undos): _ticket(state, position) for position in waiting}
 
     def _resolve(self, ticket: _Ticket, issue: Issue) -> None:

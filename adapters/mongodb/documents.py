@@ -46,7 +46,7 @@ def _as_data(value: dict[str, Any]) -> object:
     return value if _is_plain(value) else msgspec.json.encode(value).decode()
 
 
-class Changes:
+class Batch:
     """What to write for the events after a position. Gather it with the store's lock held, and send it without."""
 
     def __init__(self, after: int) -> None:
@@ -94,14 +94,14 @@ class Changes:
         if debate.decided_at:
             decision = {"_id": debate.id, **about, **fields}
             if stored := debates.stored_vector(store, entry_of(state, row)):
-                (vector,) = unpacked(stored, state.facts.dimensions)
+                (vector,) = unpacked(stored, state.meta.dimensions)
                 decision["problem_embedding"] = (vector["codes"] * vector["scale"]).tolist()
-                decision["embedder"] = state.facts.embedder
+                decision["embedder"] = state.meta.embedder
             written["decision_history"].append(decision)
 
     def add_agents(self, store: Store) -> None:
         """Those of the debates added so far."""
-        scopes = list(store.state.facts.scopes) if self._agents else []
+        scopes = list(store.state.meta.scopes) if self._agents else []
         for agent in self._agents:
             if name := debates.name_of(store, agent):
                 record = debates.reliability_of(store.state, agent, name, scopes[store.state.agents.scope[agent]])

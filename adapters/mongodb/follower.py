@@ -80,7 +80,7 @@ class Replica(Absent):
 
     def __init__(self, runtime: Runtime, address: Address) -> None:
         super().__init__(runtime)
-        self._gate = runtime.gate
+        self._priority = runtime.priority
         self._address = address
         self._link: _Link | None = None
         self._linking = threading.Lock()
@@ -106,7 +106,7 @@ class Replica(Absent):
     def _pause(self) -> None:
         if self._closed:
             raise ReplicaError("the store is closing")
-        self._gate.pause()
+        self._priority.pause()
 
     def _is_behind(self) -> bool:
         checkpoint = self._link.shipper.checkpoint if self._link else None

@@ -12,7 +12,7 @@ from ebbtide.adapters.mongodb.server import Checkpoint, Server
 from ebbtide.events import codec
 from ebbtide.events.errors import RefusedError
 from ebbtide.projections.state import ERASED, Change, State
-from ebbtide.projections.tiers import marks_until
+from ebbtide.projections.tiers import changes_until
 from ebbtide.store.disk import DiskStore
 from ebbtide.store.files import FileLock, explained
 from ebbtide.store.keys import tombstone
@@ -30,7 +30,7 @@ _NOTE_SECONDS = 2.0
 def require_same_log(store: DiskStore, server: Server, checkpoint: Checkpoint) -> None:
     """Refuse unless the shorter of the two logs is the beginning of the other."""
     with store:
-        identity, shared = store.state.facts.store, min(store.state.position, checkpoint.position)
+        identity, shared = store.state.meta.store, min(store.state.position, checkpoint.position)
         own = hash_at(store.log, shared)
     if checkpoint.store != identity:
         raise RefusedError(f"the replica {server.address} holds another store's log; name another database in the URI")
@@ -42,8 +42,8 @@ def require_same_log(store: DiskStore, server: Server, checkpoint: Checkpoint) -
             raise server.diverged(shared)
 
 
-def _marks(state: State, after: int, until: int) -> slice:
-    return slice(marks_until(state, after), marks_until(state, until))
+def _changes_between(state: State, after: int, until: int) -> slice:
+    return slice(changes_until(state, after), changes_until(state, until))
 
 
 class Shipper:
@@ -91,7 +91,7 @@ class Shipper:
 
     def _checked(self) -> Checkpoint:
         with self._store as store:
-            identity = store.state.facts.store
+            identity = store.state.meta.store
         checkpoint = self._server.checkpoint() or self._server.claim(identity)
         require_same_log(self._store, self._server, checkpoint)
         if (ahead := max(checkpoint.position, checkpoint.awaited)) > (end := self._end()):
@@ -106,7 +106,7 @@ class Shipper:
 
     def _create_search_index(self, checkpoint: Checkpoint) -> None:
         with self._store as store:
-            dimensions = store.state.facts.dimensions
+            dimensions = store.state.meta.dimensions
         if dimensions and self._indexed != (checkpoint.replica, dimensions):
             search.create_index(self._server, dimensions)
             self._indexed = checkpoint.replica, dimensions
@@ -133,7 +133,7 @@ class Shipper:
         self._server.put_records(checkpoint.position, records)
         self._pause()
         with self._store as store:
-            named = store.state.trail["memory"][_marks(store.state, checkpoint.position, end)]
+            named = store.state.changes["memory"][_changes_between(store.state, checkpoint.position, end)]
             used = max(checkpoint.keys, int(named.max()) + 1 if len(named) else 0)
             for owner in range(checkpoint.keys, used):
                 slot = store.keys.slots(owner, owner + 1)
@@ -155,19 +155,23 @@ class Shipper:
             documents.create_indexes(self._server)
         end = min(checkpoint.readable + BATCH, checkpoint.whole)
         with self._store as store:
-            trail, m, marks = store.state.trail, store.state.memories, _marks(store.state, checkpoint.readable, end)
-            rows = np.unique(trail["memory"][marks][trail["change"][marks] != Change.EMBEDDED.value])
+            changes, m, entries = (
+                store.state.changes,
+                store.state.memories,
+                _changes_between(store.state, checkpoint.readable, end),
+            )
+            rows = np.unique(changes["memory"][entries][changes["change"][entries] != Change.EMBEDDED.value])
             erased = rows[(m["status"][rows] == ERASED) & (m["revised"][rows] <= checkpoint.whole)]
         self._server.destroy_keys(erased.tolist())
         for first in range(0, len(rows), _DOCUMENTS_A_WRITE):
-            changes, some = documents.Changes(checkpoint.readable), rows[first : first + _DOCUMENTS_A_WRITE].tolist()
+            batch, some = documents.Batch(checkpoint.readable), rows[first : first + _DOCUMENTS_A_WRITE].tolist()
             for start in range(0, len(some), _SLICE):
                 if start % (_SLICE * _SLICES_A_PAUSE) == 0:
                     self._pause()
                 with self._store as store:
                     for row in some[start : start + _SLICE]:
-                        changes.add(store, row)
+                        batch.add(store, row)
             with self._store as store:
-                changes.add_agents(store)
-            changes.send(self._server)
+                batch.add_agents(store)
+            batch.send(self._server)
         return self._server.advance(checkpoint, readable=end)

@@ -15,7 +15,7 @@ def _is_partial(path: Path) -> bool:
     return path.name.startswith(".") and path.suffix == ".partial" and bool(notes.NAME.fullmatch(path.stem[1:]))
 
 
-class Shelf:
+class NoteFolder:
     """The caller keeps other writers out."""
 
     def __init__(self, folder: Path, store: bytes) -> None:

@@ -10,13 +10,13 @@ import numpy as np
 
 from ebbtide.actors.runtime.system import Runtime
 from ebbtide.adapters.vault import notes
-from ebbtide.adapters.vault.folder import Shelf
+from ebbtide.adapters.vault.folder import NoteFolder
 from ebbtide.events.errors import InvalidInputError, NotFoundError, StoreError
 from ebbtide.events.units import Progress
 from ebbtide.projections.ids import id_of, row_of
 from ebbtide.projections.links import edges, family, own_edges
 from ebbtide.projections.state import CURRENT, ERASED, LONG_TERM, Change, State
-from ebbtide.projections.tiers import marks_until
+from ebbtide.projections.tiers import changes_until
 from ebbtide.recall.records import link_type, record
 from ebbtide.store.files import FileLock, explained, replacing
 
@@ -51,14 +51,14 @@ def _with_notes(state: State) -> list[int]:
 
 def _concerned(state: State, after: int) -> set[int]:
     """The memories whose notes the events after a position may add, change or remove."""
-    trail = state.trail
-    marks = np.arange(marks_until(state, after), trail.size)
-    marks = marks[~np.isin(trail["change"][marks], (Change.USED, Change.EMBEDDED))]
-    earlier = trail["previous"][marks].astype(np.int64)
-    # A mark with none before it stands for itself.
-    earlier = np.where(earlier > 0, earlier - 1, marks)
-    noted = [(trail["status"][each] == CURRENT) & (trail["tier"][each] == LONG_TERM) for each in (marks, earlier)]
-    rows = set(trail["memory"][marks[noted[0] | noted[1]]].tolist())
+    changes = state.changes
+    entries = np.arange(changes_until(state, after), changes.size)
+    entries = entries[~np.isin(changes["change"][entries], (Change.USED, Change.EMBEDDED))]
+    earlier = changes["previous"][entries].astype(np.int64)
+    # A change with none before it stands for itself.
+    earlier = np.where(earlier > 0, earlier - 1, entries)
+    noted = [(changes["status"][each] == CURRENT) & (changes["tier"][each] == LONG_TERM) for each in (entries, earlier)]
+    rows = set(changes["memory"][entries[noted[0] | noted[1]]].tolist())
     # Their neighbours quote their titles.
     near = {
         state.survivor(edge.other)
@@ -80,23 +80,23 @@ class Vault:
         self._store = runtime.store
         self._clock = runtime.clock
         self._file = runtime.store.folder / VAULT_FILE
-        self._identity = runtime.store.state.facts.store
+        self._identity = runtime.store.state.meta.store
         if folder is not None and folder.exists() and not folder.is_dir():
             raise InvalidInputError(f"{folder} is a file; a vault is a folder")
-        self._shelf = None if folder is None else Shelf(folder.resolve(), self._identity)
+        self._notes = None if folder is None else NoteFolder(folder.resolve(), self._identity)
         self._seen = self._stamp = 0  # the position and the folder's stamp when this object last followed
         self._saved: Checkpoint | None = None
         self._busy = threading.Lock()
 
     def follow(self) -> None:
         with self._store as store:
-            position = store.state.position if self._shelf else store.state.facts.last_erase
+            position = store.state.position if self._notes else store.state.meta.last_erase
         with explained("write the vault's notes"):
-            if (position, self._shelf.stamp() if self._shelf else 0) != (self._seen, self._stamp):
+            if (position, self._notes.stamp() if self._notes else 0) != (self._seen, self._stamp):
                 with self._exclusively() as checkpoints:
                     try:
-                        if self._shelf:
-                            self._update(self._shelf, checkpoints)
+                        if self._notes:
+                            self._update(self._notes, checkpoints)
                     finally:
                         self._purge(checkpoints)
                     self._seen = position
@@ -105,15 +105,17 @@ class Vault:
         """Check every note against the store, in this vault's folder or else the one that was written last."""
         with explained("write the vault's notes"), self._exclusively() as checkpoints:
             latest = max(checkpoints, key=lambda folder: checkpoints[folder].written, default=None)
-            shelf = self._shelf or (Shelf(Path(latest), self._identity) if latest else None)
-            if shelf is None:
+            note_folder = self._notes or (NoteFolder(Path(latest), self._identity) if latest else None)
+            if note_folder is None:
                 raise InvalidInputError("this store has no vault yet; name a folder for it")
-            self._update(shelf, checkpoints, progress or (lambda *_: None))
+            self._update(note_folder, checkpoints, progress or (lambda *_: None))
             self._purge(checkpoints)
             with self._store as store:
                 ids = [id_of(store.state, row) for row in _with_notes(store.state)]
-            edited = [name for id in shelf.names if self._row(id) is not None and (name := shelf.edited(id))]
-            return Rebuilt(str(shelf.folder), len(ids), edited)
+            edited = [
+                name for id in note_folder.names if self._row(id) is not None and (name := note_folder.edited(id))
+            ]
+            return Rebuilt(str(note_folder.folder), len(ids), edited)
 
     def unreached(self, ids: Sequence[str]) -> list[str]:
         found: list[str] = []
@@ -123,7 +125,7 @@ class Vault:
             return [f"The vault's notes could not be checked: {error}."]
         for folder in folders:
             try:
-                found += Shelf(Path(folder), self._identity).leftovers(set(ids), self._is_erased)
+                found += NoteFolder(Path(folder), self._identity).leftovers(set(ids), self._is_erased)
             except OSError as error:
                 found.append(f"{error.filename or folder} cannot be read ({error.strerror}); notes there go later.")
         return found
@@ -162,14 +164,14 @@ class Vault:
 
     def _purge(self, checkpoints: dict[str, Checkpoint]) -> None:
         with self._store as store:
-            last_erase = store.state.facts.last_erase
+            last_erase = store.state.meta.last_erase
         failure = None
         for folder, checkpoint in checkpoints.items():
-            shelf = Shelf(Path(folder), self._identity)
+            note_folder = NoteFolder(Path(folder), self._identity)
             try:
                 # A folder that is away, as on an unplugged drive, stays due.
-                if checkpoint.purged != last_erase and shelf.stamp():
-                    shelf.purge(self._is_erased)
+                if checkpoint.purged != last_erase and note_folder.stamp():
+                    note_folder.purge(self._is_erased)
                     checkpoint.purged = last_erase
                     self._save(checkpoints)
             except OSError as error:
@@ -177,43 +179,45 @@ class Vault:
         if failure:
             raise failure
 
-    def _update(self, shelf: Shelf, checkpoints: dict[str, Checkpoint], rebuilding: Progress | None = None) -> None:
-        if str(shelf.folder) not in checkpoints:
+    def _update(
+        self, note_folder: NoteFolder, checkpoints: dict[str, Checkpoint], rebuilding: Progress | None = None
+    ) -> None:
+        if str(note_folder.folder) not in checkpoints:
             # On record before the first note is, so that any process that erases knows where to look.
-            checkpoints[str(shelf.folder)] = Checkpoint()
+            checkpoints[str(note_folder.folder)] = Checkpoint()
             self._save(checkpoints)
-        checkpoint = checkpoints[str(shelf.folder)]
-        disturbed = shelf.stamp() != checkpoint.stamp or not checkpoint.stamp
+        checkpoint = checkpoints[str(note_folder.folder)]
+        disturbed = note_folder.stamp() != checkpoint.stamp or not checkpoint.stamp
         if disturbed or rebuilding or checkpoint != self._saved:
-            shelf.forget_names()
-        shelf.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            note_folder.forget_names()
+        note_folder.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self._store as store:
             state, position = store.state, store.state.position
             if rebuilding or not 0 < checkpoint.written <= position:
-                rows = {*_with_notes(state), *(row for id in shelf.names if (row := self._row(id)) is not None)}
+                rows = {*_with_notes(state), *(row for id in note_folder.names if (row := self._row(id)) is not None)}
             else:
                 rows = _concerned(state, max(checkpoint.written, self._seen))
                 if disturbed:
-                    rows.update(row for row in _with_notes(state) if not shelf.names.get(id_of(state, row)))
-        self._write(shelf, sorted(rows), rebuilding)
+                    rows.update(row for row in _with_notes(state) if not note_folder.names.get(id_of(state, row)))
+        self._write(note_folder, sorted(rows), rebuilding)
         if rows or disturbed or position - checkpoint.written > _UNSAVED_POSITIONS:
-            checkpoint.written, checkpoint.stamp = position, shelf.stamp()
+            checkpoint.written, checkpoint.stamp = position, note_folder.stamp()
             self._save(checkpoints)
-        if shelf is self._shelf:
+        if note_folder is self._notes:
             self._saved, self._stamp = checkpoint, checkpoint.stamp
 
-    def _write(self, shelf: Shelf, rows: Sequence[int], progress: Progress | None) -> None:
+    def _write(self, note_folder: NoteFolder, rows: Sequence[int], progress: Progress | None) -> None:
         for done, row in enumerate(rows, 1):
             with self._store as store:
                 id = id_of(store.state, row)
                 memory = record(store, row, self._clock()) if _has_note(store.state, row) else None
                 links = list(self._links(row)) if memory else []
             if memory and memory.status == "current":
-                named = (link._replace(name=shelf.edited(other) or link.name) for other, link in links)
+                named = (link._replace(name=note_folder.edited(other) or link.name) for other, link in links)
                 note = notes.rendered(memory, dict.fromkeys(named), self._identity)
-                shelf.put(id, notes.file_name(id, memory.text), note)
+                note_folder.put(id, notes.file_name(id, memory.text), note)
             else:
-                shelf.remove(id)
+                note_folder.remove(id)
             if progress:
                 progress("notes", done, len(rows))
 

@@ -163,11 +163,11 @@ class Decisions:
     # One debate
 
     def get(self, debate: str, *, scope: str | None = None) -> Debate:
-        with self._runtime.gate, self._runtime.store as store:
+        with self._runtime.priority, self._runtime.store as store:
             return reading.debate_of(store, self._directory.find(store, debate, scope))
 
     def _transcript(self, debate: str, scope: str | None) -> reading.Transcript:
-        with self._runtime.gate, self._runtime.store as store:
+        with self._runtime.priority, self._runtime.store as store:
             return reading.transcript(store, self._directory.find(store, debate, scope))
 
     def replay(self, debate: str, *, scope: str | None = None) -> list[_votes.Round]:
@@ -183,7 +183,7 @@ class Decisions:
 
     def tally(self, debate: str, *, scope: str | None = None) -> _votes.Tally:
         """The opinions, each weighted by its agent's present multiplier."""
-        with self._runtime.gate, self._runtime.store as store:
+        with self._runtime.priority, self._runtime.store as store:
             said = reading.transcript(store, self._directory.find(store, debate, scope))
             return _votes.tally(
                 reading.opinions(said.arguments).values(),
@@ -205,7 +205,7 @@ class Decisions:
             raise InvalidInputError(f"status must be one of {', '.join(_STATUSES)}, not {status!r}")
         scope = None if scope is None else limits.name(scope, "scope")
         most = None if limit is None else limits.count(limit, "limit")
-        with self._runtime.gate, self._runtime.store as store:
+        with self._runtime.priority, self._runtime.store as store:
             table, wanted = store.state.debates, held_in(store.state, scope)
             if status:
                 wanted &= np.sign(table["decided"]) + np.sign(table["verified"]) == _STATUSES.index(status)
@@ -237,7 +237,7 @@ class Decisions:
             wanted = [limits.name(context_hash, "context_hash").strip()]
         else:
             wanted = [] if problem is None else [self.context_hash(problem), problem.strip()]  # or a hash in its place
-        with self._runtime.gate, self._runtime.store as store:
+        with self._runtime.priority, self._runtime.store as store:
             table = store.state.debates
             if wanted:
                 hashes = self._directory.debates(store, scope).hashes
@@ -250,7 +250,7 @@ class Decisions:
     def similar(self, problem: str, *, limit: int = 3, scope: str = "default") -> Precedents:
         """The past decisions whose problems are nearest in meaning. The result says what answered."""
         problem, scope = limits.text(problem, "the problem"), limits.name(scope, "scope")
-        with self._runtime.gate:
+        with self._runtime.priority:
             return self._search.similar(problem, scope, limits.count(limit, "limit"))
 
     # Agents
@@ -258,15 +258,15 @@ class Decisions:
     def reliability(self, agent_id: str, *, scope: str = "default") -> Reliability:
         """An agent's Elo, accuracy, calibration and voting multiplier; the starting values for a newcomer."""
         name, scope = _agent(agent_id), limits.name(scope, "scope")
-        with self._runtime.gate, self._runtime.store as store:
+        with self._runtime.priority, self._runtime.store as store:
             return reading.reliability_of(store.state, self._directory.agents(store, scope).get(name), name, scope)
 
     def ratings(self, *, scope: str | None = "default") -> list[Reliability]:
         """Every agent that has argued, the highest Elo first. A scope of None means every scope."""
-        with self._runtime.gate, self._runtime.store as store:
+        with self._runtime.priority, self._runtime.store as store:
             found = [
                 reading.reliability_of(store.state, agent, name, each)
-                for each in (store.state.facts.scopes if scope is None else [limits.name(scope, "scope")])
+                for each in (store.state.meta.scopes if scope is None else [limits.name(scope, "scope")])
                 for name, agent in self._directory.agents(store, each).items()
             ]
         return sorted(found, key=lambda agent: (-agent.elo, agent.agent_id, agent.scope))

@@ -51,10 +51,10 @@ class Search:
             return
         try:
             with runtime.store as store:
-                entry, facts = entry_of(store.state, row_of(store.state, debate, Owner.DEBATE)), store.state.facts
-                if store.state.debates.vector[entry] > facts.embedder_position:
+                entry, meta = entry_of(store.state, row_of(store.state, debate, Owner.DEBATE)), store.state.meta
+                if store.state.debates.vector[entry] > meta.embedder_position:
                     return
-            model.require_match(facts)
+            model.require_match(meta)
             self._embed([entry])
             self._backoff.succeeded()
         except ModelError as error:
@@ -66,11 +66,11 @@ class Search:
         runtime, found = self._runtime, Precedents()
         with runtime.store as store:
             entries = np.flatnonzero(held_in(store.state, scope) & (store.state.debates["decided"] > 0))
-            facts = store.state.facts
+            meta = store.state.meta
         try:
             if not runtime.model.ready:
-                runtime.model.query("ready", facts)
-            runtime.model.require_match(facts)
+                runtime.model.query("ready", meta)
+            runtime.model.require_match(meta)
             scores = self._by_meaning(self._vectors([problem])[0], scope, entries, limit, found)
         except ModelError as error:
             found.answered_by, found.notice = "keyword", str(error)
@@ -110,7 +110,7 @@ class Search:
     def _by_meaning(self, vector: Array, scope: str, entries: Array, limit: int, found: Precedents) -> dict[int, float]:
         runtime, scores = self._runtime, dict[int, float]()
         self._keep_vectors(scope, entries, len(vector), unrecorded_only=True)
-        for server in (f.follower for f in runtime.followings if limit and isinstance(f.follower, Searching)):
+        for server in (f.follower for f in runtime.follower_threads if limit and isinstance(f.follower, Searching)):
             try:
                 nearest = server.nearest(scope, runtime.model.embedder().name, vector, limit)
             except EbbtideError as error:
@@ -118,7 +118,7 @@ class Search:
                 continue
             with runtime.store as store:
                 state, wanted = store.state, set(entries.tolist())
-                if state.facts.last_erase > nearest.position:
+                if state.meta.last_erase > nearest.position:
                     found.notice = "the replica has yet to learn of an erase"
                     continue
                 for id, similarity in nearest.similarities.items():
@@ -139,11 +139,11 @@ class Search:
         """The scope's vectors in memory, with these debates among them. Those that have none are embedded."""
         runtime = self._runtime
         with runtime.store as store:
-            recorded = store.state.debates["vector"][entries] > store.state.facts.embedder_position
+            recorded = store.state.debates["vector"][entries] > store.state.meta.embedder_position
             unrecorded = np.setdiff1d(entries[~recorded], self._kept(store, scope, dimensions)["memory"])
         made = self._embed(unrecorded.tolist())
         with runtime.store as store:
-            runtime.model.require_match(store.state.facts)
+            runtime.model.require_match(store.state.meta)
             kept = self._kept(store, scope, dimensions)
             wanted = np.setdiff1d(unrecorded if unrecorded_only else entries, kept["memory"]).tolist()
             if stored := {entry: raw for entry in wanted if (raw := made.get(entry) or stored_vector(store, entry))}:
@@ -151,14 +151,14 @@ class Search:
             return kept
 
     def _kept(self, store: Store, scope: str, dimensions: int) -> Windows:
-        shelf = self._directory.shelf(store, scope)
-        if shelf.vectors is None:
-            shelf.vectors = Windows(dimensions)
-        return shelf.vectors
+        lookups = self._directory.lookups(store, scope)
+        if lookups.vectors is None:
+            lookups.vectors = Windows(dimensions)
+        return lookups.vectors
 
     def _by_keyword(self, store: Store, problem: str, scope: str, entries: list[int]) -> dict[int, float]:
         """The cosine of the two sets of words, each weighted by its rarity in the scope."""
-        words, asked = self._directory.shelf(store, scope).words, frozenset(word_keys(problem))
+        words, asked = self._directory.lookups(store, scope).words, frozenset(word_keys(problem))
         for entry in entries:
             if entry not in words:
                 words[entry] = frozenset(word_keys(_problem(store, entry)))

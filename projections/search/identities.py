@@ -24,28 +24,28 @@ def fingerprint(scope: str, content: Content) -> int:
 class Identities:
     """Sorted arrays from the snapshot, and a dict for what came after."""
 
-    def __init__(self, prints: Array | None = None, rows: Array | None = None, marks: int = 0) -> None:
+    def __init__(self, prints: Array | None = None, rows: Array | None = None, changes_seen: int = 0) -> None:
         self._prints = (np.zeros(0, np.uint64) if prints is None else prints).data
         self._rows = (np.zeros(0, np.uint32) if rows is None else rows).data
         self._recent: dict[int, tuple[int, ...]] = {}
-        self.marks = marks  # how much of the state's trail has been followed
+        self.changes_seen = changes_seen  # how many rows of the state's table of changes
 
-    def add(self, mark: int, row: int) -> None:
-        self._recent[mark] = (*self._recent.get(mark, ()), row)
+    def add(self, hashed: int, row: int) -> None:
+        self._recent[hashed] = (*self._recent.get(hashed, ()), row)
 
-    def find(self, mark: int) -> tuple[int, ...]:
-        found = self._recent.get(mark, ())
-        place = bisect_left(self._prints, mark)
-        while place < len(self._prints) and self._prints[place] == mark:
+    def find(self, hashed: int) -> tuple[int, ...]:
+        found = self._recent.get(hashed, ())
+        place = bisect_left(self._prints, hashed)
+        while place < len(self._prints) and self._prints[place] == hashed:
             found += (self._rows[place],)
             place += 1
         return found
 
     def arrays(self, state: State) -> tuple[Array, Array]:
         """Everything, sorted, less the fingerprints of erased memories."""
-        marks = np.fromiter((mark for mark, rows in self._recent.items() for _ in rows), np.uint64)
+        added = np.fromiter((hashed for hashed, rows in self._recent.items() for _ in rows), np.uint64)
         recent = np.fromiter((row for rows in self._recent.values() for row in rows), np.uint32)
-        prints, rows = np.concatenate((self._prints, marks)), np.concatenate((self._rows, recent))
+        prints, rows = np.concatenate((self._prints, added)), np.concatenate((self._rows, recent))
         order = np.argsort(prints, kind="stable")
         order = order[state.memories["status"][rows[order]] != ERASED]
         return prints[order], rows[order]

@@ -99,7 +99,7 @@ class Index:
         self.postings = Postings()
         self.windows = Windows(0)
         self.embedder_position = 0
-        self.marks = 0  # how much of the state's trail has been followed
+        self.changes_seen = 0  # how many rows of the state's table of changes
         self.version = 0  # rises with every change
 
     def fork(self) -> "Index":
@@ -112,13 +112,13 @@ class Index:
         """Make room for the state's memories. Returns those whose content, and whose vectors, differ here."""
         documents, m = self.documents, state.memories
         documents.add(max(m.size - documents.size, 0))
-        if self.embedder_position != state.facts.embedder_position:
-            self.embedder_position, self.marks = state.facts.embedder_position, 0
-            self.windows = Windows(state.facts.dimensions)
+        if self.embedder_position != state.meta.embedder_position:
+            self.embedder_position, self.changes_seen = state.meta.embedder_position, 0
+            self.windows = Windows(state.meta.dimensions)
             self.version += 1
             documents["vector"][:] = documents["windows"][:] = 0
-        few = self.marks and state.trail.size - self.marks < m.size // 8
-        rows = np.unique(state.trail["memory"][self.marks :]) if few else np.flatnonzero(m["born"])
+        few = self.changes_seen and state.changes.size - self.changes_seen < m.size // 8
+        rows = np.unique(state.changes["memory"][self.changes_seen :]) if few else np.flatnonzero(m["born"])
         return (
             rows[documents["revised"][rows] != m["revised"][rows]].astype(np.int64),
             rows[documents["vector"][rows] != m["vector"][rows]].astype(np.int64),

@@ -22,7 +22,7 @@ from ebbtide.store.store import Store
 
 
 @dataclass
-class Shelf:
+class ScopeLookups:
     """One scope's look-ups. Debates are named by their entries in the table of debates."""
 
     agents: dict[str, int] = field(default_factory=dict)
@@ -40,40 +40,40 @@ class Directory:
     """Use it with the store's lock held."""
 
     def __init__(self) -> None:
-        self._shelves: dict[str, Shelf] = {}
+        self._by_scope: dict[str, ScopeLookups] = {}
         self._valid_for: tuple[State, int, int] | None = None
 
-    def shelf(self, store: Store, scope: str) -> Shelf:
+    def lookups(self, store: Store, scope: str) -> ScopeLookups:
         state = store.state  # a failed commit replaces it
-        valid_for = state, state.facts.last_erase, state.facts.embedder_position
+        valid_for = state, state.meta.last_erase, state.meta.embedder_position
         if valid_for != self._valid_for:
-            self._shelves, self._valid_for = {}, valid_for
-        if scope not in state.facts.scopes:
-            return Shelf()
-        return self._shelves.get(scope) or self._shelves.setdefault(scope, Shelf())
+            self._by_scope, self._valid_for = {}, valid_for
+        if scope not in state.meta.scopes:
+            return ScopeLookups()
+        return self._by_scope.get(scope) or self._by_scope.setdefault(scope, ScopeLookups())
 
     def agents(self, store: Store, scope: str) -> dict[str, int]:
-        shelf, table = self.shelf(store, scope), store.state.agents
-        if shelf.agents_read < table.size:
-            for agent in _those_in(store.state, scope, table["scope"][shelf.agents_read :], shelf.agents_read):
+        lookups, table = self.lookups(store, scope), store.state.agents
+        if lookups.agents_read < table.size:
+            for agent in _those_in(store.state, scope, table["scope"][lookups.agents_read :], lookups.agents_read):
                 if name := name_of(store, agent):
-                    shelf.agents[name] = agent
-            shelf.agents_read = table.size
-        return shelf.agents
+                    lookups.agents[name] = agent
+            lookups.agents_read = table.size
+        return lookups.agents
 
-    def debates(self, store: Store, scope: str) -> Shelf:
-        shelf, table = self.shelf(store, scope), store.state.debates
-        scopes = store.state.memories["scope"][table["owner"][shelf.debates_read :]]
-        for entry in _those_in(store.state, scope, scopes, shelf.debates_read):
+    def debates(self, store: Store, scope: str) -> ScopeLookups:
+        lookups, table = self.lookups(store, scope), store.state.debates
+        scopes = store.state.memories["scope"][table["owner"][lookups.debates_read :]]
+        for entry in _those_in(store.state, scope, scopes, lookups.debates_read):
             if opening := sealed_at(store, table.opened[entry], Opening)[1]:
-                shelf.hashes[opening.context_hash].append(entry)
+                lookups.hashes[opening.context_hash].append(entry)
                 if opening.workflow_id:
-                    shelf.workflows[opening.workflow_id].append(entry)
+                    lookups.workflows[opening.workflow_id].append(entry)
                 if opening.key:
-                    shelf.keys[opening.key] = entry
-            shelf.debates_read = entry + 1
-        shelf.debates_read = table.size
-        return shelf
+                    lookups.keys[opening.key] = entry
+            lookups.debates_read = entry + 1
+        lookups.debates_read = table.size
+        return lookups
 
     def find(self, store: Store, debate: object, scope: str | None) -> int:
         """The key slot of the debate with this id or key. Given a scope, no other scope's debate is found."""
@@ -90,5 +90,5 @@ class Directory:
 
 
 def _those_in(state: State, scope: str, scopes: Array, first: int) -> list[int]:
-    found: list[int] = (first + np.flatnonzero(scopes.astype(np.int64) == state.facts.scopes.get(scope, -1))).tolist()
+    found: list[int] = (first + np.flatnonzero(scopes.astype(np.int64) == state.meta.scopes.get(scope, -1))).tolist()
     return found

@@ -222,7 +222,7 @@ def reliability_of(state: State, agent: int | None, name: str, scope: str) -> Re
 def stored_vector(store: Store, entry: int) -> bytes | None:
     """A debate's vector, if it has one from the store's present embedder."""
     position = store.state.debates.vector[entry]
-    if position <= store.state.facts.embedder_position:
+    if position <= store.state.meta.embedder_position:
         return None
     body = read(store.log, position).body
     assert isinstance(body, d.DebateEmbedded)

@@ -4,7 +4,7 @@ import pytest
 
 from ebbtide import InvalidInputError, Proposal
 from ebbtide.actors import merge
-from ebbtide.actors.view import Nearby, Slice
+from ebbtide.actors.view import NeighbourCache, Slice
 from ebbtide.commands.deciding import Propose, Proposed
 
 from support import START, kinds, texts, wait_for
@@ -12,7 +12,7 @@ from support import START, kinds, texts, wait_for
 
 def planned_merge(memory):
     with memory._store as store:
-        view = Slice(store, [0, 1], Nearby(), lambda row: True)
+        view = Slice(store, [0, 1], NeighbourCache(), lambda row: True)
         return Propose("merge", [Proposed(next(merge.decide(view, memory.policy, 0)), view.position)])
 
 

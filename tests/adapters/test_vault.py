@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from ebbtide import EbbtideError, InvalidInputError
-from ebbtide.adapters.vault import folder as shelf
+from ebbtide.adapters.vault import folder as note_folder
 from ebbtide.adapters.vault import notes
 
 from support import run_cli, wait_for
@@ -227,9 +227,9 @@ def test_following_looks_only_at_what_is_new(memory, open_memory, vault, monkeyp
     ids = [saved.id for saved in memory.remember_many({"text": f"Rule {n}", "pinned": True} for n in range(30))]
     memory.consolidate(actors="promote")
     memory.close()
-    rendered, listed, render, list_names = [], [], notes.rendered, shelf.os.listdir
+    rendered, listed, render, list_names = [], [], notes.rendered, note_folder.os.listdir
     monkeypatch.setattr(notes, "rendered", lambda record, *rest: rendered.append(record.id) or render(record, *rest))
-    monkeypatch.setattr(shelf.os, "listdir", lambda folder: listed.append(folder) or list_names(folder))
+    monkeypatch.setattr(note_folder.os, "listdir", lambda folder: listed.append(folder) or list_names(folder))
     again = open_memory(vault=vault)
     again.touch(ids[0])
     again.remember("A passing remark")

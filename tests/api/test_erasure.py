@@ -87,7 +87,7 @@ def recoverable(memory):
         for owner, sealed in _seals(event.body):
             for start in range(0, min(len(keys), 512), 16):
                 try:
-                    bound = store.state.facts.store + owner.to_bytes(4)
+                    bound = store.state.meta.store + owner.to_bytes(4)
                     held += AESGCM(keys[start : start + 16]).decrypt(sealed[:12], sealed[12:], bound)
                 except InvalidTag:
                     continue

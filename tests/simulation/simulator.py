@@ -25,7 +25,7 @@ from ebbtide.commands.editing import Forget, Relate, SetPolicy, Update
 from ebbtide.commands.erasing import Erase
 from ebbtide.commands.resolving import Resolve
 from ebbtide.commands.saving import Remember
-from ebbtide.commands.transaction import Command, Desk
+from ebbtide.commands.transaction import Command, Committer
 from ebbtide.commands.undoing import Undo, rows_at
 from ebbtide.commands.using import Access, Touch
 from ebbtide.events import vocabulary as v
@@ -34,7 +34,7 @@ from ebbtide.events.codec import kind_of
 from ebbtide.projections.digest import digest
 from ebbtide.projections.ids import id_of, row_of
 from ebbtide.projections.reviews import waiting
-from ebbtide.recall.embedding import Model as Embedding
+from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.records import record
 from ebbtide.store.disk import DiskStore
 from ebbtide.store.log import TransactionLostError, scan
@@ -81,7 +81,7 @@ class Simulation:
     def __init__(self, seed, folder):
         self.random, self.folder, self.now = random.Random(seed), folder, START_US
         self.model, self.mailbox, self.digests, self.seen = Model(), [], {}, Counter()
-        self.embedding = Embedding(QuickEmbedder if seed % 3 else None)
+        self.embedding = GuardedEmbedder(QuickEmbedder if seed % 3 else None)
         self.workers = Crew(self.embedding).workers
         self.stores = [DiskStore(folder, self.now), DiskStore(folder, self.now)]
 
@@ -146,7 +146,7 @@ class Simulation:
     def fail_to_commit(self, group):
         store = self.store
         before = digest(store.state)
-        outcomes = Desk(store, lambda: self.now, self.embedding).commit([*group, FullDisk()])
+        outcomes = Committer(store, lambda: self.now, self.embedding).commit([*group, FullDisk()])
         assert all(isinstance(outcome, StoreError) for outcome in outcomes), outcomes
         with store:
             assert digest(store.state) == before, "a failed commit left a trace"
@@ -191,7 +191,7 @@ class Simulation:
 
     def commit(self, group):
         store = self.random.choice(self.stores)
-        outcomes = Desk(store, lambda: self.now, self.embedding).commit(group)
+        outcomes = Committer(store, lambda: self.now, self.embedding).commit(group)
         for message, outcome in zip(group, outcomes, strict=True):
             if isinstance(outcome, Exception):
                 self.expect_refusal(store, message.command, outcome)
@@ -290,7 +290,7 @@ class Simulation:
     def tier_after_undo(self, position, note):
         """The one thing that the model takes from the store: it keeps no history of tiers."""
         store = self.store
-        undo = store.state.facts.undone[position]
+        undo = store.state.meta.undone[position]
         ((_, event),) = scan(store.log, undo - 1, undo)
         return next(to.tier for to in event.body.standings if to.memory == note.row).name.lower()
 
