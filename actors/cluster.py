@@ -3,22 +3,26 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from ebbtide.actors.view import Slice, confidence
-from ebbtide.events.base import Action, Basis
+from ebbtide.actors.merge import joins_twins
+from ebbtide.actors.rule import Rule, confidence
+from ebbtide.actors.view import RuleView
+from ebbtide.events.base import Action, Basis, Decision
 from ebbtide.events.policy import Policy
 from ebbtide.events.units import fixed
-from ebbtide.events.vocabulary import Clustered, Decision
+from ebbtide.events.vocabulary import Clustered
 from ebbtide.projections import clusters
-from ebbtide.projections.state import Change, State
+from ebbtide.projections.state import Change
 
-NAME = "cluster"
 VERSION = 1
-CONSUMES = (Change.WRITTEN, Change.AMENDED, Change.EMBEDDED)
+_REASONS = {
+    "new_cluster": "their cohesion is {cohesion:.2f} (the policy asks {policy.cluster.similarity})",
+    "joins_cluster": "its cohesion is then {cohesion:.2f} (the policy asks {policy.cluster.similarity})",
+}
 
 _SLACK = 0.1  # the weakest pair of a cluster may be this far below the threshold
 
 
-def decide(view: Slice, policy: Policy, now: int) -> Iterator[Decision]:
+def decide(view: RuleView, policy: Policy, now: int) -> Iterator[Decision]:
     state, least, most = view.state, policy.cluster.similarity, policy.cluster.max_members
 
     def is_free(row: int) -> bool:
@@ -36,7 +40,7 @@ def decide(view: Slice, policy: Policy, now: int) -> Iterator[Decision]:
             yield from _founded(view, [row, *filter(is_free, near)], least, most)
 
 
-def _founded(view: Slice, rows: list[int], least: float, most: int) -> Iterator[Decision]:
+def _founded(view: RuleView, rows: list[int], least: float, most: int) -> Iterator[Decision]:
     if len(rows) < 2:
         return
     matrix, chosen, basis = view.similarities(rows), [0], None
@@ -60,5 +64,15 @@ def _is_cohesive(inputs: dict[str, int], least: float) -> bool:
     return inputs["cohesion"] >= fixed(least) and inputs["weakest"] >= fixed(least) - fixed(_SLACK)
 
 
-def holds(decision: Decision, basis: Basis, state: State) -> bool:
-    return isinstance(decision, Clustered) and _is_cohesive(basis.inputs, state.meta.policy.cluster.similarity)
+def _follows_version_1(view: RuleView, decision: Decision, basis: Basis) -> bool:
+    return isinstance(decision, Clustered) and _is_cohesive(basis.inputs, view.state.meta.policy.cluster.similarity)
+
+
+RULE = Rule(
+    "cluster",
+    decide,
+    consumes=(Change.WRITTEN, Change.AMENDED, Change.EMBEDDED),
+    is_premature=joins_twins,
+    audits={1: _follows_version_1},
+    reasons=_REASONS,
+)

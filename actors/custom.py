@@ -1,20 +1,22 @@
-"""A user's own decider, run in the same shell as the five."""
+"""A user's own decider: what it sees, what it may propose, and how it becomes a rule like the built-in ones."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Protocol
 
 from msgspec import Struct
 
-from ebbtide.actors.view import Slice
+from ebbtide.actors.rule import Rule
+from ebbtide.actors.view import RuleView
 from ebbtide.commands.deciding import Proposed
 from ebbtide.commands.editing import link_kind
 from ebbtide.events import base, limits
+from ebbtide.events.base import Decision
 from ebbtide.events.errors import InvalidInputError
 from ebbtide.events.policy import Policy
 from ebbtide.events.units import to_datetime
-from ebbtide.events.vocabulary import Archived, Asked, Decision, Flagged, Linked, Promoted
+from ebbtide.events.vocabulary import Archived, Asked, Flagged, Linked, Promoted
 from ebbtide.projections.ids import row_of
 from ebbtide.projections.state import Change
 from ebbtide.recall.records import Link, Record, links_of, record
@@ -40,8 +42,8 @@ class Proposal(Struct, frozen=True):
 class View:
     """What a decider may read."""
 
-    def __init__(self, view: Slice, now: int) -> None:
-        self._store = view.store
+    def __init__(self, view: RuleView, now: int) -> None:
+        self._store = view._store
         self._now = now
         with self._store:
             self.changed = [record(self._store, row, now) for row in view.rows]
@@ -71,39 +73,37 @@ def _code(value: object, what: str) -> str:
     return value
 
 
-class CustomRule:
-    CONSUMES = (Change.WRITTEN, Change.AMENDED, Change.USED)
+def custom_rule(decider: Decider) -> Rule:
+    if not callable(getattr(decider, "decide", None)):
+        raise InvalidInputError("a decider needs a `name` and a method decide(view, policy, now)")
 
-    def __init__(self, decider: Decider) -> None:
-        if not callable(getattr(decider, "decide", None)):
-            raise InvalidInputError("a decider needs a `name` and a method decide(view, policy, now)")
-        self.NAME = _code(getattr(decider, "name", None), "a decider's name")
-        self._decider = decider
+    def decide(view: RuleView, policy: Policy, now: int) -> list[Proposed]:
+        public = View(view, now)
+        proposals = list(decider.decide(public, policy, to_datetime(now)) or ()) if view.rows else []
+        with public._store:
+            return [_proposed(view, proposal) for proposal in proposals]
 
-    def decide(self, view: Slice, policy: Policy, now: int) -> Iterator[Proposed]:
-        if view.rows:
-            proposals = list(self._decider.decide(View(view, now), policy, to_datetime(now)) or ())
-            with view.store:
-                proposed = [self._proposed(view, proposal) for proposal in proposals]
-            yield from proposed
+    name = _code(getattr(decider, "name", None), "a decider's name")
+    return Rule(name, decide, consumes=(Change.WRITTEN, Change.AMENDED, Change.USED), is_custom=True)
 
-    def _proposed(self, view: Slice, proposal: Proposal) -> Proposed:
-        if not isinstance(proposal, Proposal):
-            raise InvalidInputError(f"decide() must give Proposal objects, not {type(proposal).__name__}")
-        sure = limits.fraction(proposal.confidence, "confidence")
-        basis = base.Basis(0, _code(proposal.reason, "a proposal's reason"), sure, {})
-        row = row_of(view.state, proposal.id)
-        decision: Decision
-        if proposal.action in ("promote", "archive"):
-            decision = (Promoted if proposal.action == "promote" else Archived)(row, basis)
-        elif proposal.action == "flag":
-            decision = Flagged(row, base.Urgency.FADING, basis)
-        elif proposal.action not in ("link", "merge"):
-            raise InvalidInputError(f"action must be promote, archive, flag, link or merge, not {proposal.action!r}")
-        elif (other := row_of(view.state, proposal.other)) == row:
-            raise InvalidInputError(f"a proposal to {proposal.action} needs two different memories")
-        elif proposal.action == "merge":
-            decision = Asked(base.Question.DUPLICATE, base.Action.MERGE, max(row, other), min(row, other), basis)
-        else:
-            decision = Linked(row, (base.Link(other, link_kind(proposal.link_type), sure),), b"", basis)
-        return Proposed(decision, view.position, proposal.link_type)
+
+def _proposed(view: RuleView, proposal: Proposal) -> Proposed:
+    if not isinstance(proposal, Proposal):
+        raise InvalidInputError(f"decide() must give Proposal objects, not {type(proposal).__name__}")
+    sure = limits.fraction(proposal.confidence, "confidence")
+    basis = base.Basis(0, _code(proposal.reason, "a proposal's reason"), sure, {})
+    row = row_of(view.state, proposal.id)
+    decision: Decision
+    if proposal.action in ("promote", "archive"):
+        decision = (Promoted if proposal.action == "promote" else Archived)(row, basis)
+    elif proposal.action == "flag":
+        decision = Flagged(row, base.Urgency.FADING, basis)
+    elif proposal.action not in ("link", "merge"):
+        raise InvalidInputError(f"action must be promote, archive, flag, link or merge, not {proposal.action!r}")
+    elif (other := row_of(view.state, proposal.other)) == row:
+        raise InvalidInputError(f"a proposal to {proposal.action} needs two different memories")
+    elif proposal.action == "merge":
+        decision = Asked(base.Question.DUPLICATE, base.Action.MERGE, max(row, other), min(row, other), basis)
+    else:
+        decision = Linked(row, (base.Link(other, link_kind(proposal.link_type), sure),), b"", basis)
+    return Proposed(decision, view.position, proposal.link_type)

@@ -4,18 +4,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ebbtide.actors.view import Slice
-from ebbtide.events.base import Action, Basis, Urgency
+from ebbtide.actors.promote import is_earned
+from ebbtide.actors.rule import Rule
+from ebbtide.actors.view import RuleView
+from ebbtide.events.base import Action, Basis, Decision, Urgency
 from ebbtide.events.policy import Policy
 from ebbtide.events.units import ONE, fixed
-from ebbtide.events.vocabulary import Archived, Decision, Flagged
-from ebbtide.projections.energy import energies, energy_of
-from ebbtide.projections.state import CURRENT, SHORT_TERM, Change, State
+from ebbtide.events.vocabulary import Archived, Flagged
+from ebbtide.projections.energy import energies, energy, energy_of
+from ebbtide.projections.state import CURRENT, SHORT_TERM, State
 from ebbtide.projections.table import Array
 
-NAME = "decay"
 VERSION = 1
-CONSUMES: tuple[Change, ...] = ()  # time moves it, not events: see `due`
+_REASONS = {
+    "out_of_energy": "energy {energy:.3f} is below {policy.decay.archive_below} after {idle_days:.0f} idle days",
+    "nearly_out_of_energy": "energy {energy:.3f} is below {policy.decay.urgent_below} after {idle_days:.0f} idle days",
+    "in_danger_zone": "energy {energy:.3f} is below {policy.decay.danger_high} after {idle_days:.0f} idle days",
+}
 
 
 def due(state: State, now: int) -> Array:
@@ -31,34 +36,42 @@ def due(state: State, now: int) -> Array:
     return np.asarray(rows[sunk])
 
 
-def decide(view: Slice, policy: Policy, now: int) -> Iterator[Decision]:
+def decide(view: RuleView, policy: Policy, now: int) -> Iterator[Decision]:
     m = view.state.memories
     for row in view.rows:
-        energy = fixed(energy_of(view.state, row, now))
-        inputs = {
-            "energy": energy,
-            "uses": m.uses[row],
-            "strength": m.strength[row],
-            "idle_us": now - m.used_at[row],
-        }
-        if energy < fixed(policy.decay.archive_below):
+        level = fixed(energy_of(view.state, row, now))
+        inputs = {"energy": level, "uses": m.uses[row], "strength": m.strength[row], "idle_us": now - m.used_at[row]}
+        if level < fixed(policy.decay.archive_below):
             yield Archived(row, Basis(VERSION, "out_of_energy", ONE, inputs))
-        elif energy < fixed(policy.decay.urgent_below):
+        elif level < fixed(policy.decay.urgent_below):
             yield Flagged(row, Urgency.URGENT, Basis(VERSION, "nearly_out_of_energy", ONE, inputs))
-        elif energy < fixed(policy.decay.danger_high):
+        elif level < fixed(policy.decay.danger_high):
             yield Flagged(row, Urgency.FADING, Basis(VERSION, "in_danger_zone", ONE, inputs))
 
 
-def holds(decision: Decision, basis: Basis, state: State) -> bool:
-    policy, m = state.meta.policy.decay, state.memories
+def _awaits_promotion(view: RuleView, decision: Decision) -> bool:
+    return isinstance(decision, Archived | Flagged) and is_earned(view.state, decision.memory)
+
+
+def _follows_version_1(view: RuleView, decision: Decision, basis: Basis) -> bool:
+    policy, m, inputs = view.state.meta.policy, view.state.memories, basis.inputs
     if isinstance(decision, Archived):
-        threshold = policy.archive_below
+        threshold = policy.decay.archive_below
     elif isinstance(decision, Flagged):
-        threshold = policy.urgent_below if decision.urgency == Urgency.URGENT else policy.danger_high
+        threshold = policy.decay.urgent_below if decision.urgency == Urgency.URGENT else policy.decay.danger_high
     else:
         return False
-    as_recorded = (basis.inputs["uses"], basis.inputs["strength"])
-    return basis.inputs["energy"] < fixed(threshold) and as_recorded == (
-        m.uses[decision.memory],
-        m.strength[decision.memory],
-    )
+    numbers = m.uses[decision.memory], m.strength[decision.memory]
+    # Machines may differ in the last bit of a power, and so by one millionth.
+    is_right = abs(fixed(energy(policy.energy, *numbers, inputs["idle_us"])) - inputs["energy"]) <= 1
+    return is_right and inputs["energy"] < fixed(threshold) and (inputs["uses"], inputs["strength"]) == numbers
+
+
+RULE = Rule(
+    "decay",
+    decide,
+    due=due,
+    is_premature=_awaits_promotion,
+    audits={1: _follows_version_1},
+    reasons=_REASONS,
+)

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from ebbtide.actors.runtime.passes import Round
+from ebbtide.actors.runtime.worker import Pace, PassContext, PostponedError, Worker
 from ebbtide.commands.embedding import EMBEDDER, Embedding, RecordVectors
 from ebbtide.events.errors import ModelError
 from ebbtide.projections.search.vectors import quantised
@@ -21,8 +21,10 @@ _READ_SLICE = 64
 _FAILURES_IN_A_ROW = 12  # enough to halve a batch down to one bad text, and few for a model that is down
 
 
-class EmbedderPass:
+class EmbedderWorker(Worker):
     name = EMBEDDER
+    pace = Pace(quiet_seconds=0.05, longest_seconds=10)
+    is_indispensable = True
 
     def __init__(self, model: GuardedEmbedder) -> None:
         self._model = model
@@ -31,19 +33,24 @@ class EmbedderPass:
         m = store.state.memories
         return np.flatnonzero((m["status"] == CURRENT) & (m["vector"] == 0) & self._model.exists)
 
-    def run(self, round: Round) -> None:
-        with round.store as store:
+    def run(self, context: PassContext) -> None:
+        if context.in_background and not self._model.backoff.ready:
+            raise PostponedError
+        with context.store as store:
             rows, meta = self.backlog(store, 0), store.state.meta
-            rows = rows[round.within_scope(rows)]
-        if not len(rows) or (round.limited and not self._model.backoff.ready):
+            rows = rows[context.within_scope(rows)]
+        if not len(rows):
             return
         try:
             self._model.require_match(meta)
-            self._embed_all(_Job(round, self._model), rows.tolist())
+            context.claim()
+            self._embed_all(_Job(context, self._model), rows.tolist())
             self._model.backoff.succeeded()
         except ModelError as error:
             self._model.backoff.failed(str(error))
             self._model.warn(error)
+            if context.in_background:
+                raise PostponedError from None
 
     def _embed_all(self, job: "_Job", rows: list[int]) -> None:
         """A batch that fails is halved, so that one bad text does not hold back the others."""
@@ -54,7 +61,7 @@ class EmbedderPass:
             try:
                 job.embed(batch)
                 done, failures = done + len(batch), 0
-                job.round.progress("embed", done, len(rows))
+                job.context.progress("embed", done, len(rows))
             except ModelError as error:
                 failures += 1
                 if len(batch) > 1 and failures <= _FAILURES_IN_A_ROW:
@@ -69,8 +76,8 @@ class EmbedderPass:
 class _Job:
     """One pass. A quick model's batches share a commit, and a long pass indexes what it has unsealed as it goes."""
 
-    def __init__(self, round: Round, model: GuardedEmbedder) -> None:
-        self.round = round
+    def __init__(self, context: PassContext, model: GuardedEmbedder) -> None:
+        self.context = context
         self._model = model
         self._unrecorded: list[list[Embedding]] = []
         self._recorded_at = time.monotonic()
@@ -91,8 +98,8 @@ class _Job:
         """Each memory's row, the version of its text, and that text in pieces."""
         texts = []
         for start in range(0, len(rows), _READ_SLICE):
-            self.round.pause()
-            with self.round.store as store:
+            self.context.pause()
+            with self.context.store as store:
                 some, m = rows[start : start + _READ_SLICE], store.state.memories
                 for row, content in zip(some, store.contents(some), strict=True):
                     if content:
@@ -103,11 +110,11 @@ class _Job:
     def record(self) -> None:
         if not self._unrecorded:
             return
-        self.round.pause()
+        self.context.pause()
         embedder, batches, self._unrecorded = self._model.embedder(), self._unrecorded, []
-        self._unsealed.vectors |= self.round.submit(RecordVectors(embedder.name, int(embedder.dimensions), batches))
+        self._unsealed.vectors |= self.context.submit(RecordVectors(embedder.name, int(embedder.dimensions), batches))
         if len(self._unsealed.contents) >= INDEX_BATCH:
-            with self.round.store as store:
+            with self.context.store as store:
                 store.index_rows(batches[-1][-1].row + 1, self._unsealed)
             self._unsealed = UnsealedCache()
         self._recorded_at = time.monotonic()

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ebbtide.actors.runtime.passes import Round
+from ebbtide.actors.runtime.worker import PassContext, Worker
 from ebbtide.commands.resolving import Resolve
 from ebbtide.events import limits
 from ebbtide.events.base import Action, Verdict
@@ -38,7 +38,7 @@ def _unjudged(state: State) -> list[int]:
     ]
 
 
-class JudgePass:
+class JudgeWorker(Worker):
     name = "judge"
 
     def __init__(self, judge: Judge) -> None:
@@ -50,23 +50,24 @@ class JudgePass:
     def backlog(self, store: Store, now: int) -> Array:
         return np.array([store.state.queue.reviews[position].memory for position in _unjudged(store.state)], np.int64)
 
-    def run(self, round: Round) -> None:
-        with round.store as store:
-            positions = np.array(_unjudged(store.state), np.int64)[round.within_scope(self.backlog(store, 0))]
+    def run(self, context: PassContext) -> None:
+        with context.store as store:
+            positions = np.array(_unjudged(store.state), np.int64)[context.within_scope(self.backlog(store, 0))]
         for done, position in enumerate(positions.tolist(), 1):
-            round.pause()
+            context.pause()
+            context.claim()
             with store:
                 if not is_waiting(store.state, position):
                     continue
                 queued = store.state.queue.reviews[position]
                 rows = older_first(store.state, (queued.memory, queued.other))
-                older, newer = (record(store, row, round.clock()) for row in rows)
+                older, newer = (record(store, row, context.clock()) for row in rows)
             answer = self._judge.judge(queued.question.name.lower(), older, newer)
             verdict = Verdict.UNSURE if answer is None else limits.choice(answer, "a judge's verdict", Verdict)
             # A verdict that cannot be carried out counts as a pass, or it would be paid for again and again.
             for attempt in (verdict, Verdict.UNSURE):
                 with suppress(RefusedError, InvalidInputError):
-                    last = round.submit(Resolve(f"r{position}", attempt, self._origin)).position
-                    round.decided += range(queued.answered or last, last + 1)
+                    last = context.submit(Resolve(f"r{position}", attempt, self._origin)).position
+                    context.decided += range(queued.answered or last, last + 1)
                     break
-            round.progress(self.name, done, len(positions))
+            context.progress(self.name, done, len(positions))

@@ -1,46 +1,52 @@
 """Merges restatements, and asks about everything else. Similarity never decides a merge."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
-from ebbtide.actors.view import Slice
-from ebbtide.events.base import Action, Basis, LinkType, Question
+from ebbtide.actors.rule import Rule
+from ebbtide.actors.view import RuleView
+from ebbtide.events.base import Action, Basis, Decision, LinkType, Question
 from ebbtide.events.content import Content
 from ebbtide.events.policy import Policy
 from ebbtide.events.units import ONE, fixed
-from ebbtide.events.vocabulary import Asked, Decision, Merged
+from ebbtide.events.vocabulary import Asked, Merged
 from ebbtide.projections.energy import day_of
+from ebbtide.projections.kinds import decision_kind
 from ebbtide.projections.links import kept_apart, own_edges
 from ebbtide.projections.state import CURRENT, Change, State
-from ebbtide.recall.likeness import Likeness, likenesses, near_identical
+from ebbtide.recall.likeness import Likeness
 from ebbtide.text import wording
 
-NAME = "merge"
 VERSION = 1
-CONSUMES = (Change.WRITTEN, Change.AMENDED, Change.EMBEDDED)
+_REASONS = {
+    "restatement": "they differ only in spacing, case, articles, contractions or punctuation",
+    "differs_in_value": "they are nearly identical but differ in a value",
+    "differs_in_polarity": "one denies what the other says",
+    "differs_in_swap": "they have the same words with two swapped",
+    "may_say_the_same": "their similarity is {similarity:.2f}, but their wording differs",
+}
 
 _DOUBT = ONE // 2
 _LONGER_WORDS = 8
 _LOOK_ALIKES = 5  # this many are a log or a table, and no duplicates
 
 
-def decide(view: Slice, policy: Policy, now: int) -> Iterator[Decision]:
+def decide(view: RuleView, policy: Policy, now: int) -> Iterator[Decision]:
     state, m = view.state, view.state.memories
     for row in view.rows:
         if m.keyed[row]:
             continue  # its key says what replaces it
         # Searching by words is the costly part. In bulk, a longer text's rivals are among its neighbours anyway.
-        by_meaning = view.in_bulk(row) and view.store.index().documents.length[row] >= _LONGER_WORDS
+        by_meaning = view.in_bulk(row) and view.index.documents.length[row] >= _LONGER_WORDS
         among = [other for other, _ in view.neighbours(row, 0)]
-        rivals = [
-            other for other in near_identical(view.store, row, among, search=not by_meaning) if not m.keyed[other]
-        ]
+        rivals = [other for other in view.near_identical(row, among, search=not by_meaning) if not m.keyed[other]]
         near = view.neighbours(row, policy.merge.ask_similarity)
         if not rivals and not near:
             continue
         content = view.content(row)
-        alike = likenesses(view.store, content, rivals) if rivals else []
+        alike = view.likenesses(content, rivals)
         twins = [like.row for like in alike if policy.merge.restatements and _is_twin(state, row, content, like)]
         if twins:
             first, second = sorted((row, min(twins)))
@@ -53,6 +59,17 @@ def _is_twin(state: State, row: int, content: Content, like: Likeness) -> bool:
     if not (like.same and _same_occasion(state, row, content, like)):
         return False
     return content.including(like.content).within_limits() and not kept_apart(state, row, like.row)
+
+
+def joins_twins(view: RuleView, decision: Decision) -> bool:
+    """Whether a cluster or a link would join two memories that are about to be merged."""
+    state, bags = view.state, view.index.documents.bag
+    for row, other in combinations(decision_kind(decision).rows(decision), 2):
+        if bags[row] == bags[other] and not (state.memories.keyed[row] or state.memories.keyed[other]):
+            content = view.content(row)
+            if any(_is_twin(state, row, content, like) for like in view.likenesses(content, [other])):
+                return state.meta.policy.merge.restatements
+    return False
 
 
 def orphaned(state: State, entries: slice) -> Iterator[tuple[int, int]]:
@@ -77,12 +94,12 @@ def _same_occasion(state: State, row: int, content: Content, like: Likeness) -> 
     return same_voice and not (other_day or other_context)
 
 
-def _asked(view: Slice, question: Question, row: int, other: int, basis: Basis) -> Asked:
+def _asked(view: RuleView, question: Question, row: int, other: int, basis: Basis) -> Asked:
     older, newer = sorted((row, other), key=view.state.newness)
     return Asked(question, Action.MERGE, newer, older, basis)
 
 
-def _conflicts(view: Slice, row: int, alike: list[Likeness]) -> list[Asked]:
+def _conflicts(view: RuleView, row: int, alike: list[Likeness]) -> list[Asked]:
     """Rival versions form a chain in the order of saving, so each is asked about with its neighbours only."""
     rivals = {like.row: like.conflict for like in alike if like.conflict}
     before = max((other for other in rivals if other < row), default=None)
@@ -95,7 +112,7 @@ def _conflicts(view: Slice, row: int, alike: list[Likeness]) -> list[Asked]:
 
 
 def _duplicates(
-    view: Slice, row: int, content: Content, alike: list[Likeness], near: list[tuple[int, float]]
+    view: RuleView, row: int, content: Content, alike: list[Likeness], near: list[tuple[int, float]]
 ) -> list[Asked]:
     if not near or len(near) >= _LOOK_ALIKES:
         return []
@@ -110,10 +127,22 @@ def _duplicates(
     return []
 
 
-def holds(decision: Decision, basis: Basis, state: State) -> bool:
-    policy = state.meta.policy.merge
+def _follows_version_1(view: RuleView, decision: Decision, basis: Basis) -> bool:
+    policy = view.state.meta.policy.merge
     if isinstance(decision, Merged):
-        return policy.restatements and basis.reason == "restatement" and basis.inputs["same_form"] == 1
+        first, second = (view.content(row).text for row in (decision.memory, decision.twin))
+        restates = not (first and second) or wording.form(first) == wording.form(second)
+        return restates and policy.restatements and basis.reason == "restatement" and basis.inputs["same_form"] == 1
     if isinstance(decision, Asked) and decision.question == Question.DUPLICATE:
         return basis.inputs["similarity"] >= fixed(policy.ask_similarity)
     return isinstance(decision, Asked) and basis.reason.startswith("differs_in_")
+
+
+RULE = Rule(
+    "merge",
+    decide,
+    consumes=(Change.WRITTEN, Change.AMENDED, Change.EMBEDDED),
+    revisits=orphaned,
+    audits={1: _follows_version_1},
+    reasons=_REASONS,
+)

@@ -3,19 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ebbtide.actors.view import Slice, confidence
-from ebbtide.events.base import Action, Basis, Link, LinkType
+from ebbtide.actors.merge import joins_twins
+from ebbtide.actors.rule import Rule, confidence
+from ebbtide.actors.view import RuleView
+from ebbtide.events.base import Action, Basis, Decision, Link, LinkType
 from ebbtide.events.policy import Policy
 from ebbtide.events.units import fixed
-from ebbtide.events.vocabulary import Decision, Linked
+from ebbtide.events.vocabulary import Linked
 from ebbtide.projections.links import edges
 from ebbtide.projections.search.keys import Field, key
-from ebbtide.projections.state import CURRENT, Change, State
+from ebbtide.projections.state import CURRENT, Change
 from ebbtide.projections.table import Array
 
-NAME = "relate"
 VERSION = 1
-CONSUMES = (Change.WRITTEN, Change.AMENDED, Change.EMBEDDED)
+_REASONS = {
+    "shared_labels": "they share entities, tags or context",
+    "similar_meaning": "their similarity is at least {weakest:.2f} (the policy asks {policy.relate.similarity})",
+}
 
 _PER_MEMORY = 3  # it leaves room under the cap for the links of later memories
 _RARE = 8  # an entity with no more holders than this is a link by itself
@@ -23,7 +27,7 @@ _RECENT = 24  # holders of a label that are looked at
 _BY_LABELS = fixed(0.7)
 
 
-def decide(view: Slice, policy: Policy, now: int) -> Iterator[Decision]:
+def decide(view: RuleView, policy: Policy, now: int) -> Iterator[Decision]:
     state, m, most = view.state, view.state.memories, policy.relate.max_links
     for row in view.rows:
         if m.automatic_links[row] >= most:
@@ -51,14 +55,14 @@ def decide(view: Slice, policy: Policy, now: int) -> Iterator[Decision]:
             yield Linked(row, links, b"", Basis(VERSION, reason, min(found[other][1] for other in others), inputs))
 
 
-def _sharing_labels(view: Slice, row: int) -> Iterator[tuple[int, int]]:
+def _sharing_labels(view: RuleView, row: int) -> Iterator[tuple[int, int]]:
     content, m = view.content(row), view.state.memories
     entities = [key(Field.ENTITY, entity.casefold()) for entity in content.entities if entity != content.author]
     if content.context and content.tags:
         entities.append(key(Field.CONTEXT, content.context))  # like an entity that is never rare
     if not entities:
         return
-    holders = view.store.index().find(m.scope[row], entities + [key(Field.TAG, tag) for tag in content.tags])
+    holders = view.index.find(m.scope[row], entities + [key(Field.TAG, tag) for tag in content.tags])
     points: Counter[int] = Counter()
     for place, (rows, _) in enumerate(holders[: len(entities)]):
         is_context = bool(content.context and content.tags) and place == len(entities) - 1
@@ -78,8 +82,18 @@ def _around(row: int, rows: Array) -> list[int]:
     return found
 
 
-def holds(decision: Decision, basis: Basis, state: State) -> bool:
+def _follows_version_1(view: RuleView, decision: Decision, basis: Basis) -> bool:
     if not isinstance(decision, Linked) or basis.inputs["weakest"] != min(link.strength for link in decision.links):
         return False
-    least = fixed(state.meta.policy.relate.similarity) if basis.reason == "similar_meaning" else _BY_LABELS
+    least = fixed(view.state.meta.policy.relate.similarity) if basis.reason == "similar_meaning" else _BY_LABELS
     return basis.inputs["weakest"] >= least
+
+
+RULE = Rule(
+    "relate",
+    decide,
+    consumes=(Change.WRITTEN, Change.AMENDED, Change.EMBEDDED),
+    is_premature=joins_twins,
+    audits={1: _follows_version_1},
+    reasons=_REASONS,
+)

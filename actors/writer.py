@@ -1,128 +1,143 @@
-"""The writer actor. Commands that wait in its mailbox together share one commit."""
+"""The writer actor. Commands that wait for it together share one commit."""
 
 import logging
-import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any
 
 import pykka
-from pykka._envelope import Envelope
 
+from ebbtide.actors.runtime.timers import Timers
 from ebbtide.commands.transaction import Command, Committer
-from ebbtide.commands.using import Access
+from ebbtide.commands.using import Access, Flush
 from ebbtide.events.errors import InvalidInputError
 
 MAILBOX_SIZE = 1024
 
 _GROUP_SIZE = 256
 _ACCESS_DELAY_SECONDS = 0.5
+_MOST_UNLOGGED_ACCESSES = 100_000  # past this the writer is stuck, and recalls go uncounted sooner than wait
+_COMMIT = "commit"  # the message that has the writer commit whatever is waiting
 
 logger = logging.getLogger("ebbtide")
 
 
-class _Group(NamedTuple):
-    envelopes: list[Envelope[Any]]
+@dataclass(eq=False, slots=True)
+class _Request:
+    command: Any
+    answer: Callable[[Any], None]  # takes the result or the exception
 
 
-class Mailbox:
-    """Bounded: a sender waits while it is full. The accesses of recalls ride along with the next group."""
+def _warn_of_failure(command: object, outcome: object) -> None:
+    if isinstance(outcome, Exception):
+        logger.warning("%s was not done: %s", type(command).__name__, outcome)
 
-    def __init__(self) -> None:
-        self._changed = threading.Condition(threading.Lock())
-        self._queue: deque[Envelope[Any]] = deque()
-        self._accesses: list[Envelope[Any]] = []
+
+def _settle(future: pykka.Future[Any], outcome: object) -> None:
+    if isinstance(outcome, Exception):
+        future.set_exception((type(outcome), outcome, outcome.__traceback__))
+    else:
+        future.set(outcome)
+
+
+class WriterRef(pykka.ActorRef["Writer"]):
+    """Pykka answers each `ask` as its handler returns, which would cost a commit each. So commands wait here, and
+    the writer answers them as a group, once they are durable."""
+
+    def __init__(self, writer: "Writer", timers: Timers) -> None:
+        super().__init__(writer)
+        self.requests: deque[_Request] = deque()
+        self.accesses: list[Access] = []  # of recalls; each stays here until it is committed
+        self._timers = timers
         self._accesses_due = 0.0
-        self._closed = False
-        self.unlogged = 0  # accesses that are not committed yet
 
-    def put(self, envelope: Envelope[Any], /) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: len(self._queue) < MAILBOX_SIZE)
-            if self._closed:
-                raise pykka.ActorDeadError("the writer has stopped")
-            self._queue.append(envelope)
-            self._changed.notify_all()
+    def tell(self, message: Any) -> None:
+        """The sender waits while the mailbox is full. A command that fails is logged."""
+        self._send(_Request(message, partial(_warn_of_failure, message)), bounded=True)
+
+    def ask(self, message: Any, *, block: bool = True, timeout: float | None = None) -> Any:
+        if type(message).__module__.partition(".")[0] == "pykka":  # its own, as for stopping
+            return super().ask(message, block=block, timeout=timeout)
+        if not block:
+            future: pykka.Future[Any] = pykka.ThreadingFuture()
+            try:
+                self._send(_Request(message, partial(_settle, future)), bounded=True)
+            except pykka.ActorDeadError as error:
+                _settle(future, error)
+            return future
+        answers: SimpleQueue[Any] = SimpleQueue()
+        self._send(_Request(message, answers.put), bounded=False)
+        try:
+            outcome = answers.get(timeout=timeout)
+        except Empty:
+            raise pykka.Timeout(f"{timeout} seconds") from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def _send(self, request: _Request, *, bounded: bool) -> None:
+        if not isinstance(request.command, Command):
+            kind = type(request.command).__name__
+            request.answer(InvalidInputError(f"the writer takes the commands in ebbtide.messages, not {kind}"))
+            return
+        if bounded and len(self.requests) >= MAILBOX_SIZE:
+            self.ask(Flush())
+        self.requests.append(request)
+        try:
+            super().tell(_COMMIT)
+        except pykka.ActorDeadError:
+            with suppress(ValueError):  # the writer took it as it stopped, and will answer
+                self.requests.remove(request)
+                raise
 
     def defer(self, access: Access) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: len(self._accesses) < 4 * MAILBOX_SIZE, timeout=1)
-            self._accesses.append(Envelope(access))
-            self.unlogged += 1
-            if len(self._accesses) == 1:
-                self._accesses_due = time.monotonic() + _ACCESS_DELAY_SECONDS
-                self._changed.notify_all()
-            elif len(self._accesses) == MAILBOX_SIZE:
-                self._accesses_due = 0
-                self._changed.notify_all()
+        """Log a recall's accesses with the next commit, or soon. It never waits."""
+        if len(self.accesses) < _MOST_UNLOGGED_ACCESSES:
+            self.accesses.append(access)
+        if (now := time.monotonic()) >= self._accesses_due:
+            self._timers.after(_ACCESS_DELAY_SECONDS, self._wake)
+            self._accesses_due = now + _ACCESS_DELAY_SECONDS
 
-    def logged(self, accesses: int) -> None:
-        with self._changed:
-            self.unlogged -= accesses
-
-    def get(self) -> Envelope[Any]:
-        with self._changed:
-            while not self._queue and not (self._accesses and time.monotonic() >= self._accesses_due):
-                self._changed.wait(self._accesses_due - time.monotonic() if self._accesses else None)
-            group, self._accesses = self._accesses, []
-            while self._queue and isinstance(self._queue[0].message, Command) and len(group) < _GROUP_SIZE:
-                group.append(self._queue.popleft())
-            self._changed.notify_all()
-            return Envelope(_Group(group)) if group else self._queue.popleft()
-
-    def close(self) -> None:
-        """Refuse what is still waiting, and what comes later, so that no sender waits for ever."""
-        with self._changed:
-            self._closed, left, self._queue = True, self._queue, deque()
-            self._changed.notify_all()
-        for envelope in left:
-            if envelope.reply_to is not None:
-                error = pykka.ActorDeadError("the writer has stopped")
-                envelope.reply_to.set_exception((type(error), error, None))
-
-    def empty(self) -> bool:
-        return not self._queue
+    def _wake(self) -> None:
+        with suppress(pykka.ActorDeadError):
+            super().tell(_COMMIT)
 
 
 class Writer(pykka.ThreadingActor):
-    """Answers `ask` once the command is durable. A command that was `tell`ed and fails is logged."""
-
     use_daemon_thread = True
 
-    def __init__(self, committer: Committer, mailbox: Mailbox, committed: Callable[[], None]) -> None:
-        self._mailbox = mailbox
+    def __init__(self, committer: Committer, timers: Timers, committed: Callable[[], None]) -> None:
         super().__init__()
+        self.actor_inbox = SimpleQueue()  # unlike a Queue, it is not left locked if Ctrl-C interrupts a sender
+        self._ref = WriterRef(self, timers)
         self._committer = committer
         self._committed = committed
 
-    def _create_actor_inbox(self) -> Mailbox:  # type: ignore[override]
-        return self._mailbox
+    @property
+    def actor_ref(self) -> WriterRef:
+        return self._ref
+
+    def on_receive(self, message: object) -> None:
+        """Each request sends one message, so none is left waiting."""
+        requests, accesses, group = self._ref.requests, self._ref.accesses, list[_Request]()
+        with suppress(IndexError):
+            while len(group) < _GROUP_SIZE:
+                group.append(requests.popleft())
+        if not (deferred := accesses.copy()) and not group:
+            return
+        outcomes = self._committer.commit([*deferred, *(request.command for request in group)])
+        del accesses[: len(deferred)]
+        for access, outcome in zip(deferred, outcomes, strict=False):
+            _warn_of_failure(access, outcome)
+        for request, outcome in zip(group, outcomes[len(deferred) :], strict=True):
+            request.answer(outcome)
+        self._committed()
 
     def on_stop(self) -> None:
-        self._mailbox.close()
-
-    def on_receive(self, message: Any) -> Any:
-        if isinstance(message, _Group):
-            self._commit(message.envelopes)
-            return None
-        problem = f"the writer takes the commands in ebbtide.messages, not {type(message).__name__}"
-        raise InvalidInputError(problem)
-
-    def _handle_failure(self, *failure: Any) -> None:
-        """A stray message must not stop the writer, which is what pykka would do."""
-        logger.warning("The writer ignored a message: %s", failure[1])
-
-    def _commit(self, envelopes: list[Envelope[Any]]) -> None:
-        outcomes = self._committer.commit([envelope.message for envelope in envelopes])
-        if accesses := sum(isinstance(envelope.message, Access) for envelope in envelopes):
-            self._mailbox.logged(accesses)
-        self._committed()
-        for envelope, outcome in zip(envelopes, outcomes, strict=True):
-            if envelope.reply_to is None:
-                if isinstance(outcome, Exception):
-                    logger.warning("%s was not done: %s", type(envelope.message).__name__, outcome)
-            elif isinstance(outcome, Exception):
-                envelope.reply_to.set_exception((type(outcome), outcome, outcome.__traceback__))
-            else:
-                envelope.reply_to.set(outcome)
+        while self._ref.requests:
+            self.on_receive(_COMMIT)

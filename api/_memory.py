@@ -19,8 +19,9 @@ from ebbtide._reader import Reader
 from ebbtide._settings import folder_of, load_settings, read_toml, store_folder
 from ebbtide._tasks import Tasks
 from ebbtide._wiring import wire
-from ebbtide.actors.custom import CustomRule, Decider
+from ebbtide.actors.custom import Decider, custom_rule
 from ebbtide.actors.judge import Judge
+from ebbtide.actors.runtime.passes import RuleWorker
 from ebbtide.actors.runtime.system import Runtime
 from ebbtide.audit import backup as backups
 from ebbtide.audit import history as histories
@@ -232,7 +233,7 @@ class Memory(Reader):
         if runtime.model.exists and not runtime.model.ready:
             runtime.model.warm_up()
         if not runtime.store.read_only:
-            runtime.run(runtime.crew.named(EMBEDDER), runtime.round(progress=progress))
+            runtime.run(runtime.workers(EMBEDDER), runtime.context(progress=progress))
         with self._store as store:
             store.index()
         runtime.await_followers()
@@ -259,12 +260,12 @@ class Memory(Reader):
         """
         runtime = self._runtime
         runtime.flush()
-        round = runtime.round(scope=None if scope is None else limits.name(scope, "scope"), progress=progress)
+        passes = runtime.context(scope=None if scope is None else limits.name(scope, "scope"), progress=progress)
         context, dry_run = (
             limits.optional(context, "context", limits.MAX_NOTE),
             limits.flag(dry_run, "dry_run"),
         )
-        report = _reports.consolidate(runtime, runtime.crew.named(actors), round, context, dry_run)
+        report = _reports.consolidate(runtime, runtime.workers(actors), passes, context, dry_run)
         runtime.await_followers()
         return report
 
@@ -289,7 +290,7 @@ class Memory(Reader):
 
     def add_actor(self, decider: Decider) -> None:
         """Run a decider of your own beside the five, for as long as this store is open."""
-        self._runtime.add(CustomRule(decider))
+        self._runtime.add(RuleWorker(custom_rule(decider)))
 
     @property
     def writer(self) -> pykka.ActorRef[Any]:

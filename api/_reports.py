@@ -6,17 +6,16 @@ from datetime import datetime
 import numpy as np
 from msgspec import Struct
 
-from ebbtide.actors.runtime.crew import Worker, run_to_the_end
-from ebbtide.actors.runtime.passes import Round
 from ebbtide.actors.runtime.system import Runtime
+from ebbtide.actors.runtime.worker import PassContext, Worker, run_in_rounds
 from ebbtide.audit.events import Event, event
 from ebbtide.commands.transaction import Committer
 from ebbtide.events import limits
 from ebbtide.events.base import Status
-from ebbtide.events.codec import kind_of
+from ebbtide.events.codec import EVENTS, kind_of
 from ebbtide.events.errors import StoreError
 from ebbtide.events.units import ONE, to_datetime
-from ebbtide.projections.fold import FOLDS, kind_code
+from ebbtide.projections.kinds.base import kind_code
 from ebbtide.projections.reviews import waiting
 from ebbtide.projections.search.keys import Field, key
 from ebbtide.projections.state import State
@@ -25,13 +24,12 @@ from ebbtide.projections.tiers import places_of, tally
 from ebbtide.recall.filters import in_scopes, scope_numbers, with_status
 from ebbtide.recall.ordering import listed
 from ebbtide.recall.records import Record, record
-from ebbtide.store.log import read
 from ebbtide.store.store import Store
 
 _TOP_TAGS = 10
 _TOP_MEMORIES = 5
 _MOST_DECISIONS = 10_000  # many more would set off full garbage collections, which hold up every reader
-_KINDS = {kind_code(kind_of(body)): kind_of(body) for body in FOLDS}
+_KINDS = {kind_code(kind_of(body)): kind_of(body) for body in EVENTS}
 
 
 class Stats(Struct, frozen=True, kw_only=True):
@@ -74,11 +72,6 @@ def _waiting_reviews(state: State, in_scope: Array) -> int:
     return sum(bool(in_scope[state.queue.reviews[position].memory]) for position in waiting(state))
 
 
-def _problems(runtime: Runtime) -> dict[str, str]:
-    failing = [("embedder", runtime.model.backoff)] + [(f.follower.name, f.backoff) for f in runtime.follower_threads]
-    return {name: backoff.problem for name, backoff in failing if backoff.problem} | runtime.supervisor.problems()
-
-
 def stats(runtime: Runtime, scope: str | None) -> Stats:
     store, state, m = runtime.store, runtime.store.state, runtime.store.state.memories
     in_scope, now = scope_mask(state, scope), runtime.clock()
@@ -102,40 +95,42 @@ def stats(runtime: Runtime, scope: str | None) -> Stats:
         clusters=int(np.count_nonzero(np.bincount(m["cluster"][current])[1:] > 1)),
         reviews=_waiting_reviews(state, in_scope),
         embedder=state.meta.embedder or None,
-        backlog={worker.name: int(in_scope[worker.backlog(store, now)].sum()) for worker in runtime.crew.workers},
-        problems=_problems(runtime),
+        backlog={worker.name: int(in_scope[worker.backlog(store, now)].sum()) for worker in runtime.workers()},
+        problems=runtime.problems(),
     )
 
 
-def consolidate(runtime: Runtime, workers: list[Worker], round: Round, context: str | None, dry_run: bool) -> Report:
+def consolidate(
+    runtime: Runtime, workers: list[Worker], passes: PassContext, context: str | None, dry_run: bool
+) -> Report:
     problems: dict[str, str] = {}
     if dry_run:
         # The real actors and the real writer's checks, on a copy of the state that is then thrown away.
         with runtime.store as live:
-            round.store = live.branch(live.state.fork())
-        round.submit = Committer(round.store, runtime.clock, runtime.model).submit
+            passes.store = live.branch(live.state.fork())
+        passes.submit = Committer(passes.store, runtime.clock, runtime.model).submit
 
-        def guarded(worker: Worker, round: Round) -> None:
+        def guarded(worker: Worker, passes: PassContext) -> None:
             try:
-                worker.run(round)
+                worker.run(passes)
             except StoreError:
                 raise
             except Exception as error:
                 problems[worker.name] = f"{type(error).__name__}: {error}"
 
-        run_to_the_end(round, [worker for worker in workers if worker.name != "judge"], guarded)
+        run_in_rounds(passes, [worker for worker in workers if worker.name != "judge"], guarded)
     else:
-        runtime.run(workers, round)
-    with round.store as store:
+        runtime.run(workers, passes)
+    with passes.store as store:
         kinds = store.state.times["kind"].copy()
-    counts, listed_positions = _tallied(kinds, np.array(round.decided, np.int64))
+    counts, listed_positions = _tallied(kinds, np.array(passes.decided, np.int64))
     decisions = []
     for position in listed_positions:
-        round.pause()
-        with round.store.lock:
-            decisions.append(event(round.store, position, read(round.store.log, position)))
-    with round.store as store:
-        in_scope = scope_mask(store.state, round.scope)
+        passes.pause()
+        with passes.store.lock:
+            decisions.append(event(passes.store, position, passes.store.event_at(position)))
+    with passes.store as store:
+        in_scope = scope_mask(store.state, passes.scope)
         tags, important = _overview(store, in_scope, context, runtime.clock())
         return Report(
             dry_run=dry_run,
@@ -145,7 +140,7 @@ def consolidate(runtime: Runtime, workers: list[Worker], round: Round, context: 
             recurring_tags=tags,
             most_important=important,
             reviews=_waiting_reviews(store.state, in_scope),
-            problems=_problems(runtime) | problems,
+            problems=runtime.problems() | problems,
         )
 
 

@@ -16,7 +16,6 @@ from ebbtide.events import limits
 from ebbtide.events.tasks import TaskAdded, TaskContent, TaskStatus
 from ebbtide.events.units import to_datetime
 from ebbtide.projections.ids import id_of
-from ebbtide.store.log import read
 from ebbtide.store.store import Store
 
 
@@ -60,9 +59,9 @@ class Tasks:
 
 def _task(store: Store, entry: int) -> Task | None:
     state, table = store.state, store.state.tasks
-    added = read(store.log, table.added[entry])
+    added = store.event_at(table.added[entry])
     assert isinstance(added.body, TaskAdded)
-    plain = store.keys.unseal(added.body.task, added.body.sealed, table.added[entry])
+    plain = store.unseal(added.body.task, added.body.sealed, table.added[entry])
     if plain is None:
         return None
     return Task(

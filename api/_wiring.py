@@ -8,9 +8,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from ebbtide._settings import Settings, folder_of
-from ebbtide.actors.judge import Judge
-from ebbtide.actors.runtime.crew import Crew
+from ebbtide.actors.embedder import EmbedderWorker
+from ebbtide.actors.judge import Judge, JudgeWorker
+from ebbtide.actors.rules import RULES
 from ebbtide.actors.runtime.followers import Follower
+from ebbtide.actors.runtime.passes import RuleWorker
 from ebbtide.actors.runtime.system import FOLLOWING_FILE, Runtime
 from ebbtide.adapters.models.minilm import MiniLM
 from ebbtide.events import limits
@@ -93,8 +95,9 @@ def wire(
         from ebbtide.adapters.llm import judge_named
 
         judge = judge_named(settings.judge)
-    crew = Crew(model, judge)
-    runtime = Runtime(DiskStore(folder, now(), read_only=read_only), now, model, crew)
+    merge, *others = map(RuleWorker, RULES)  # the judge answers what merge asks, before the others build on it
+    workers = [EmbedderWorker(model), merge, *([JudgeWorker(judge)] if judge else []), *others]
+    runtime = Runtime(DiskStore(folder, now(), read_only=read_only), now, model, workers)
     if not read_only:
         runtime.find_followers = lambda: _followers(runtime, settings)
     try:

@@ -5,12 +5,18 @@ from typing import Any
 
 from msgspec import Struct
 
-from ebbtide.audit.sentences import describe
-from ebbtide.commands.undoing import can_be_undone, rows_at
+from ebbtide.actors.rules import RULES
+from ebbtide.events.base import Basis, basis_of
 from ebbtide.events.codec import Envelope, kind_of
-from ebbtide.events.units import ONE, fixed, to_datetime
+from ebbtide.events.policy import Policy
+from ebbtide.events.units import DAY_US, ONE, fixed, to_datetime
 from ebbtide.projections.ids import id_of
+from ebbtide.projections.kinds import KINDS
+from ebbtide.projections.kinds.context import Logged
+from ebbtide.projections.tiers import rows_at
 from ebbtide.store.store import Store
+
+_REASONS = {reason: words for rule in RULES for reason, words in rule.reasons.items()}
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -35,6 +41,17 @@ class Event(Struct, frozen=True, kw_only=True):
     policy_position: int | None = None  # of the event that set the policy that it was decided by
 
 
+def _because(basis: Basis, policy: Policy) -> str:
+    values = basis.plain_inputs()
+    if "idle_us" in values:  # rounded down, or an energy just under a threshold would print as equal to it
+        values["energy"] = basis.inputs.get("energy", 0) // 1000 / 1000
+    try:
+        template = _REASONS[basis.reason if basis.rule else ""]
+        return template.format(policy=policy, idle_days=basis.inputs.get("idle_us", 0) / DAY_US, **values)
+    except KeyError:
+        return basis.reason.replace("_", " ")
+
+
 def event(store: Store, position: int, envelope: Envelope, only_scope: int | None = None) -> Event:
     """With `only_scope`, memories of other scopes go unmentioned."""
     state, body = store.state, envelope.body
@@ -43,9 +60,11 @@ def event(store: Store, position: int, envelope: Envelope, only_scope: int | Non
     rows = [row for row in rows if only_scope in (None, state.memories.scope[row])]
     scopes = {state.scope_of(row) for row in rows}
     ids = tuple(id_of(state, row) for row in rows)
-    decision: dict[str, Any] = {}
-    if basis := getattr(body, "basis", None):
+    kind, decision = KINDS[type(body)], dict[str, Any]()
+    summary, details = kind.sentence(body, Logged(store, position, rows))
+    if basis := basis_of(body):
         policy_position, policy = state.policy_at(position)
+        summary += f": {_because(basis, policy)}"
         decision = {
             "reason": basis.reason,
             "confidence": basis.confidence / ONE,
@@ -54,7 +73,6 @@ def event(store: Store, position: int, envelope: Envelope, only_scope: int | Non
             "rule_version": basis.rule or None,
             "policy_position": policy_position,
         }
-    summary, details = describe(store, position, body, rows)
     undone_at = state.meta.undone.get(position)
     return Event(
         position=position,
@@ -64,9 +82,9 @@ def event(store: Store, position: int, envelope: Envelope, only_scope: int | Non
         cause=envelope.cause or None,
         scope=scopes.pop() if len(scopes) == 1 else None,
         ids=ids,
-        summary=summary,
+        summary=f"{summary}.",
         details=details,
-        undoable=can_be_undone(state, body) and not undone_at,
+        undoable=kind.can_undo(state, body) and not undone_at,
         undone_at=undone_at,
         **decision,
     )

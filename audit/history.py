@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,18 +11,18 @@ from ebbtide.actors.runtime.system import SUBSCRIBER
 from ebbtide.audit.events import Event, event
 from ebbtide.events import limits
 from ebbtide.events import vocabulary as v
-from ebbtide.events.codec import AnyEvent, Envelope, kind_of
+from ebbtide.events.codec import EVENTS, Envelope, kind_of
 from ebbtide.events.errors import InvalidInputError
-from ebbtide.projections.fold import kind_code
 from ebbtide.projections.ids import row_of
+from ebbtide.projections.kinds.base import kind_code
 from ebbtide.projections.links import family
 from ebbtide.projections.state import State
 from ebbtide.projections.table import Array
 from ebbtide.projections.tiers import changes_until
-from ebbtide.store.log import read, scan
+from ebbtide.store.log import scan
 from ebbtide.store.store import Store
 
-KINDS = tuple(kind_of(body) for body in get_args(AnyEvent))
+KINDS = tuple(map(kind_of, EVENTS))
 
 logger = logging.getLogger("ebbtide")
 
@@ -85,7 +85,7 @@ def select(store: Store, after: int, wanted: Selection, *, newest_first: bool = 
 
     def matching() -> Iterator[Event]:
         for position in map(int, positions[::-1] if newest_first else positions):
-            envelope = read(store.log, position)
+            envelope = store.event_at(position)
             is_kind = wanted.kinds is None or kind_of(envelope.body) in wanted.kinds
             if is_kind and wanted.origin in (None, envelope.origin, envelope.origin.partition(":")[0]):
                 with store:
@@ -108,7 +108,7 @@ def history(store: Store, id: str) -> list[Event]:
 
     with store:
         scope = store.state.memories.scope[row_of(store.state, id, None)]
-        return [told(position, read(store.log, position)) for position in _life(store.state, id)]
+        return [told(position, store.event_at(position)) for position in _life(store.state, id)]
 
 
 class Subscription:

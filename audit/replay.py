@@ -1,14 +1,13 @@
 """Folding the log from nothing."""
 
 import time
-from itertools import chain, count
 
 from msgspec import Struct
 
 from ebbtide.events import codec
 from ebbtide.projections.digest import digest
-from ebbtide.projections.fold import fold_tiers
-from ebbtide.projections.state import State
+from ebbtide.projections.fold import fold
+from ebbtide.projections.state import QuickState, State
 from ebbtide.projections.tiers import places_of, tally
 from ebbtide.store.log import pages
 from ebbtide.store.store import Store, replay
@@ -30,9 +29,10 @@ def replayed(store: Store, to: int | None, *, quick: bool) -> Replay:
     with store:
         position = store.state.position if to is None else to
         live = digest(store.state) if position == store.state.position and not quick else None
-    state, began = State(), time.perf_counter()
+    state, began = QuickState() if quick else State(), time.perf_counter()
     if quick:
-        state = fold_tiers(map(codec.unpack, count(1), chain.from_iterable(pages(store.log, 0, position))))
+        for page in pages(store.log, 0, position):
+            fold(state, codec.unpack_all(state.position + 1, page))
     else:
         replay(store.log, state, position)
     seconds, m, found = time.perf_counter() - began, state.memories, None if quick else digest(state)

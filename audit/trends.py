@@ -7,14 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from ebbtide.events import vocabulary as v
 from ebbtide.events.units import DAY_US, to_datetime, to_us
 from ebbtide.projections.energy import energy, uses_of
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.state import State
 from ebbtide.projections.table import Array
 from ebbtide.projections.tiers import PLACES, changes_until, places_at, places_of
-from ebbtide.store.log import read
 from ebbtide.store.store import Store
 
 _END_OF_TIME = to_us(datetime.fromisoformat("9999-12-31T00:00Z"))
@@ -91,55 +89,26 @@ class _Stretch(NamedTuple):
     used_at: int
 
 
-def _stretches(store: Store, row: int) -> list[_Stretch]:
-    """Oldest first. The state keeps the numbers after each use; an edit or an undo carries its own."""
-    state, m = store.state, store.state.memories
-    uses = list(uses_of(state, row))
+def _stretches(state: State, row: int) -> list[_Stretch]:
+    """Oldest first."""
+    levels, columns = state.levels, ("position", "uses", "strength", "used_at")
+    entries = np.flatnonzero(levels["memory"] == row)
+    steps = [(*level, False) for level in zip(*(levels[name][entries].tolist() for name in columns), strict=True)]
+    steps += [(use.position, use.uses, use.strength, use.at, True) for use in uses_of(state, row)]
     found: list[_Stretch] = []
-    used_in = _positions_of_uses(state, row)
-    last = _Stretch(state.times.at[m.born[row] - 1], 0, 0, state.times.at[m.born[row] - 1])
-    for position in reversed(list(state.positions_of(row))):
-        at = max(state.times.at[position - 1], last.since)
-        if position in used_in:
-            use = uses.pop()
-            last = _Stretch(max(use.at, last.since), use.uses, use.strength, max(use.at, last.used_at))
-        else:
-            last = _after(state, read(store.log, position).body, row, last._replace(since=at))
-        if not found or last[1:] != found[-1][1:]:
-            found.append(last)
-    # Whatever came before, the curve ends on the memory as it stands.
-    found[-1] = _Stretch(found[-1].since, m.uses[row], m.strength[row], m.used_at[row])
+    for position, uses, strength, used_at, is_use in sorted(steps):
+        stretch = _Stretch(used_at if is_use else state.times.at[position - 1], uses, strength, used_at)
+        if found:  # the clock may have gone back
+            stretch = stretch._replace(since=max(stretch.since, found[-1].since))
+            stretch = stretch._replace(used_at=max(used_at, found[-1].used_at)) if is_use else stretch
+        if not found or stretch[1:] != found[-1][1:]:
+            found.append(stretch)
     return found
-
-
-def _positions_of_uses(state: State, row: int) -> set[int]:
-    positions, entry = set(), state.memories.last_use[row]
-    while entry:
-        positions.add(state.uses.position[entry - 1])
-        entry = state.uses.previous[entry - 1]
-    return positions
-
-
-def _after(state: State, body: object, row: int, last: _Stretch) -> _Stretch:
-    m = state.memories
-    match body:
-        case v.Remembered(carried=v.Carried() as carried):
-            return _Stretch(last.since, carried.uses, body.strength, carried.used_at)
-        case v.Remembered() | v.Edited():
-            return last._replace(strength=body.strength)
-        case v.Undone():
-            to = next(standing for standing in body.standings if standing.memory == row)
-            return _Stretch(last.since, to.uses, to.strength, to.used_at)
-        case v.Merged() | v.Consolidated() if body.memory == row:
-            for other in body.sources if isinstance(body, v.Consolidated) else (body.twin,):
-                used_at = max(last.used_at, min(m.used_at[other], last.since))
-                last = _Stretch(last.since, last.uses + m.uses[other], max(last.strength, m.strength[other]), used_at)
-    return last
 
 
 def energy_curve(store: Store, row: int, now: int, points: int, days_ahead: float) -> EnergyCurve:
     """Under the policy in force now. Each change adds the samples just before and after it, to keep its step."""
-    state, stretches = store.state, _stretches(store, row)
+    state, stretches = store.state, _stretches(store.state, row)
     starts = [stretch.since for stretch in stretches]
     end = min(max(now, starts[-1]) + round(days_ahead * DAY_US), _END_OF_TIME)
     times = {starts[0] + (end - starts[0]) * step // (points - 1) for step in range(points)}

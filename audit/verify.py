@@ -12,7 +12,7 @@ from ebbtide.audit import rulings
 from ebbtide.audit.comparing import difference
 from ebbtide.events import codec, limits
 from ebbtide.events import vocabulary as v
-from ebbtide.events.base import Basis
+from ebbtide.events.base import Basis, Body, Decision, basis_of
 from ebbtide.events.errors import DamagedStoreError, InvalidInputError, StoreError
 from ebbtide.events.units import Progress
 from ebbtide.projections.digest import digest
@@ -48,7 +48,7 @@ class Verification(Struct, frozen=True, kw_only=True):
     position: int  # the last event that could be read
     head: str  # "position:hash" of that event. Keep it elsewhere, and give it to a later `verify`
     checked: int  # decisions that follow from their inputs, rule and policy
-    unchecked: int  # decisions over erased content, or by a retired or third-party rule
+    unchecked: int  # decisions over erased content, or by a third party's or a later release's rule
 
 
 class Head(NamedTuple):
@@ -82,7 +82,7 @@ def _records(log: Log, until: int) -> Iterator[bytes]:
             done += 1
 
 
-def _seals(body: codec.AnyEvent) -> list[tuple[int, bytes]]:
+def _seals(body: Body) -> list[tuple[int, bytes]]:
     if isinstance(body, v.Embedded):
         return [(item.memory, item.sealed) for item in body.vectors]
     # The first field of an event with a seal is the seal's owner.
@@ -146,13 +146,13 @@ class _Audit:
             self.report(position, f"the {codec.kind_of(body)} event at position {position} is out of place")
         for owner, sealed in _seals(body):
             try:
-                self._store.keys.unseal(owner, sealed, position)
+                self._store.unseal(owner, sealed, position)
             except DamagedStoreError as error:
                 self.report(position, _fault(error))
         try:
-            if isinstance(body, v.Decision) and body.basis:
-                self._judge(position, body, body.basis, event.origin)
-            fold(state, event)
+            if isinstance(body, Decision) and (basis := basis_of(body)):
+                self._judge(position, body, basis, event.origin)
+            fold(state, (event,))
         except UNFOLDABLE:
             state.position = position - 1
             self.report(position, f"the {codec.kind_of(body)} event refers to something that does not exist")
@@ -160,7 +160,7 @@ class _Audit:
         self._hash = record[: codec.HASH_BYTES]
         return True
 
-    def _judge(self, position: int, decision: v.Decision, basis: Basis, origin: str) -> None:
+    def _judge(self, position: int, decision: Decision, basis: Basis, origin: str) -> None:
         checkable = False
         with suppress(DamagedStoreError):  # a broken seal or key has been reported at its own position
             if fault := rulings.fault(self._store, decision, basis, origin):

@@ -3,27 +3,28 @@
 from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ebbtide.actors.runtime.crew import RULES, run_to_the_end
-from ebbtide.actors.runtime.passes import Round, Shell
-from ebbtide.audit.rerun import Rerun, is_actors
+from ebbtide.actors.rules import RULES
+from ebbtide.actors.runtime.passes import RuleWorker
+from ebbtide.actors.runtime.worker import PassContext, run_in_rounds
+from ebbtide.audit.rerun import RunAgain, is_actors
 from ebbtide.audit.trends import Move, move
 from ebbtide.commands.transaction import Command, Committer, Transaction
-from ebbtide.commands.undoing import rows_at
 from ebbtide.events import vocabulary as v
 from ebbtide.events.codec import Envelope, kind_of
 from ebbtide.events.errors import DamagedStoreError, InvalidInputError
 from ebbtide.events.policy import Policy, amended
 from ebbtide.events.units import SECOND_US, Progress, to_datetime
 from ebbtide.projections.ids import id_of
+from ebbtide.projections.kinds.base import KINDS, InWhatIf
 from ebbtide.projections.state import ERASED
 from ebbtide.projections.table import Array
-from ebbtide.projections.tiers import places_at, tally
+from ebbtide.projections.tiers import places_at, rows_at, tally
 from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.store.log import ScratchLog, scan
 from ebbtide.store.store import Store
@@ -32,7 +33,6 @@ Changes = Policy | Mapping[str, Any]
 
 _HOUR_US = 3600 * SECOND_US
 _REPORT_EVERY = 256
-_ABOUT_MEMORIES = frozenset(get_args(v.MemoryEvent)) - {v.Erased}
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -82,18 +82,18 @@ class _Run:
         self._changes = changes
         self._now = 0
         self._committer = Committer(self.store, lambda: self._now, GuardedEmbedder(None))
-        self._deciders = [Shell(rule) for rule in RULES]
+        self._deciders = [RuleWorker(rule) for rule in RULES]
         self._moved: dict[int, int] = {}
 
     def consolidate(self, at: int) -> None:
         self._now = at
-        run_to_the_end(Round(self.store, self._committer.submit, self._committer.clock), self._deciders)
+        run_in_rounds(PassContext(self.store, self._committer.submit, self._committer.clock), self._deciders)
 
     def rerun(self, position: int, event: Envelope) -> None:
         self._now, body = event.at, event.body
         if isinstance(body, v.Created | v.PolicyChanged):
             self._committer.submit(_Emit(replace(body, policy=amended(body.policy, self._changes))))
-        elif not self._committer.submit(Rerun(self._original, position, event, self._moved)):
+        elif not self._committer.submit(RunAgain(self._original, position, event, self._moved)):
             self.inapplicable += not isinstance(body, v.Embedded)
 
     def results(self) -> tuple[Outcome, Array, dict[str, set[int]]]:
@@ -151,9 +151,9 @@ def _compared(original: Store, changes: Changes, until: int | None, progress: Pr
         body = event.body
         if progress and (position % _REPORT_EVERY == 0 or position == state.position):
             progress("what if", position, state.position)
-        if type(body) not in _ABOUT_MEMORIES or is_actors(event):
+        if (part := KINDS[type(body)].in_what_if) is InWhatIf.LEFT_OUT or is_actors(event):
             continue
-        if not isinstance(body, v.Embedded | v.Created | v.PolicyChanged | v.EmbedderChosen):
+        if part is InWhatIf.TRIED:
             gone = [state.memories.status[row] == ERASED for row in rows_at(state, position)]
             if all(gone) if isinstance(body, v.Recalled) else any(gone):
                 erased += 1

@@ -12,9 +12,10 @@ from ebbtide.events.base import Link, LinkType, Status
 from ebbtide.events.content import Content, encode_content
 from ebbtide.events.errors import InvalidInputError, RefusedError
 from ebbtide.events.policy import Policy, amended
-from ebbtide.events.vocabulary import Edited, Forgotten, Linked, PolicyChanged
+from ebbtide.events.vocabulary import Edited, Linked, PolicyChanged
 from ebbtide.projections.energy import MAX_STRENGTH, base_strength
 from ebbtide.projections.ids import row_of
+from ebbtide.projections.kinds.saves import forgetting
 from ebbtide.projections.links import edges
 from ebbtide.recall.records import link_type
 from ebbtide.text.entities import entities_in
@@ -115,9 +116,8 @@ class Forget(Command[Changed], frozen=True):
 
     def apply(self, txn: Transaction) -> Changed:
         row = txn.state.survivor(row_of(txn.state, self.id))
-        status = Status(txn.state.memories.status[row])
-        if status in (Status.CURRENT, Status.SUPERSEDED):
-            txn.emit(Forgotten(row, status))
+        if event := forgetting(txn.state, row):
+            txn.emit(event)
         return txn.changed(row)
 
 

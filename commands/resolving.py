@@ -8,7 +8,7 @@ from ebbtide.commands.deciding import allowed
 from ebbtide.commands.transaction import Changed, Command, Transaction
 from ebbtide.events import limits
 from ebbtide.events import vocabulary as v
-from ebbtide.events.base import Action, Basis, Link, LinkType, Verdict
+from ebbtide.events.base import Action, Basis, Body, Decision, Link, LinkType, Verdict
 from ebbtide.events.codec import CALLER
 from ebbtide.events.content import encode_content
 from ebbtide.events.errors import NotFoundError, RefusedError
@@ -57,7 +57,7 @@ class Resolve(Command[Changed], frozen=True):
 
     def _on_doubt(self, txn: Transaction, position: int, queued: QueuedReview) -> int:
         rows = older_first(txn.state, (queued.memory, queued.other))
-        effect: v.Consolidated | v.Superseded | v.Decision | None = None
+        effect: Body | None = None
         if self.verdict == Verdict.MERGE:
             effect = consolidation(txn, txn.next_owner(), rows)
         elif self.verdict == Verdict.SUPERSEDE:
@@ -81,7 +81,7 @@ def consolidation(txn: Transaction, row: int, sources: list[int]) -> v.Consolida
     return v.Consolidated(row, tuple(sources), txn.store.keys.seal(row, encode_content(content)))
 
 
-def _accepted(state: State, queued: QueuedReview) -> v.Decision:
+def _accepted(state: State, queued: QueuedReview) -> Decision:
     basis = Basis(0, queued.reason, ONE, {})
     if queued.action == Action.LINK:
         return v.Linked(queued.memory, (Link(queued.other, LinkType.RELATED, queued.confidence),), b"", None)

@@ -6,8 +6,8 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
-from ebbtide.events.base import Status
-from ebbtide.events.codec import CALLER, FORMAT, HASH_BYTES, AnyEvent, Envelope, pack
+from ebbtide.events.base import Body, Status
+from ebbtide.events.codec import CALLER, FORMAT, HASH_BYTES, Envelope, pack
 from ebbtide.events.content import Content
 from ebbtide.events.errors import DamagedStoreError, RefusedError
 from ebbtide.events.units import Clock
@@ -37,14 +37,14 @@ class Transaction:
         self.dirty = False
         self._head = store.head()
 
-    def emit(self, body: AnyEvent, origin: str = CALLER, cause: int = 0) -> int:
+    def emit(self, body: Body, origin: str = CALLER, cause: int = 0) -> int:
         """Append an event and fold it, so that what follows in this transaction sees it."""
         envelope = Envelope(FORMAT, self.now, origin, cause, body)
         record = pack(envelope, self._head)
         self.dirty = True
         self.store.log.append(self.state.position + 1, record)
         self._head = record[:HASH_BYTES]
-        fold(self.state, envelope)
+        fold(self.state, (envelope,))
         return self.state.position
 
     def next_owner(self) -> int:

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from ebbtide.commands.transaction import Changed, Command, Transaction
 from ebbtide.events import limits
 from ebbtide.events.units import fixed
-from ebbtide.events.vocabulary import Recalled, Touched
-from ebbtide.projections.energy import MAX_STRENGTH, counts_as_use
-from ebbtide.projections.state import CURRENT
-
-USED_HITS = 3
+from ebbtide.events.vocabulary import Touched
+from ebbtide.projections.energy import MAX_STRENGTH
+from ebbtide.projections.kinds.uses import recalling
 
 
 class Touch(Command[Changed], frozen=True):
@@ -35,12 +33,8 @@ class Access(Command[None], frozen=True):
     rows: tuple[int, ...]
 
     def apply(self, txn: Transaction) -> None:
-        state = txn.state
-        survivors = [state.survivor(row) for row in self.rows]
-        hits = tuple(row for row in dict.fromkeys(survivors) if state.memories.status[row] == CURRENT)
-        used = tuple(row for row in hits if row in survivors[:USED_HITS] and counts_as_use(state, row, self.at))
-        if hits:
-            txn.emit(Recalled(self.at, hits, used))
+        if event := recalling(txn.state, self.at, self.rows):
+            txn.emit(event)
 
 
 class Flush(Command[None], frozen=True):

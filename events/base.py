@@ -17,6 +17,10 @@ class Body(Part, frozen=True):
     """What happened. Stored with its tag in front."""
 
 
+class Decision(Body, frozen=True):
+    """An event that an actor may propose. Its last field is its `basis`."""
+
+
 class Status(IntEnum):
     NONE = 0  # the number belongs to a task or a debate, or to nothing
     CURRENT = 1
@@ -106,3 +110,8 @@ class Standing(Part, frozen=True):
     uses: int
     accesses: int
     used_at: int
+
+
+def basis_of(event: Body) -> Basis | None:
+    """None unless the event is a decision, or if it is a link that a caller made."""
+    return getattr(event, "basis", None)

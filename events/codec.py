@@ -1,22 +1,33 @@
 """An event as stored: SHA-256 of the previous hash and the envelope, then the envelope in MessagePack."""
 
+from collections.abc import Iterable
+from functools import reduce
 from hashlib import sha256
-from typing import Final, Literal
+from itertools import count
+from operator import itemgetter, or_
+from typing import TYPE_CHECKING, Final, Literal
 
 import msgspec
 
+from ebbtide.events import debates, tasks, vocabulary
 from ebbtide.events.base import Body, Part
-from ebbtide.events.debates import DebateEvent
 from ebbtide.events.errors import DamagedStoreError, StoreError
-from ebbtide.events.tasks import TaskEvent
-from ebbtide.events.vocabulary import MemoryEvent
 
 FORMAT: Final = 1
 HASH_BYTES = 32
 GENESIS = bytes(HASH_BYTES)
 CALLER = "caller"
 
-AnyEvent = MemoryEvent | TaskEvent | DebateEvent
+EVENTS: list[type[Body]] = [
+    each
+    for module in (vocabulary, tasks, debates)
+    for each in vars(module).values()
+    if isinstance(each, type) and issubclass(each, Body) and each.__struct_config__.tag
+]
+if TYPE_CHECKING:
+    AnyEvent = Body
+else:
+    AnyEvent = reduce(or_, EVENTS)  # the decoder picks one by its tag
 
 
 class Envelope(Part, frozen=True):
@@ -56,3 +67,11 @@ def unpack(position: int, record: bytes) -> Envelope:
         ) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OverflowError):
         raise DamagedStoreError(f"the event at position {position} cannot be decoded", position) from None
+
+
+def unpack_all(first: int, records: list[bytes]) -> Iterable[Envelope]:
+    """`unpack` for the records from a position on, without a Python call for each."""
+    try:
+        return list(map(_decode, map(itemgetter(slice(HASH_BYTES, None)), records)))
+    except Exception:
+        return map(unpack, count(first), records)

@@ -108,6 +108,3 @@ class OutcomeVerified(Body, tag="outcome_verified", frozen=True):
     correct: bool
     scores: tuple[Score, ...]
     sealed: bytes
-
-
-DebateEvent = DebateOpened | DebateEmbedded | Argued | StepRecorded | DebateDecided | OutcomeVerified

@@ -35,6 +35,3 @@ class TaskUpdated(Body, tag="task_updated", frozen=True):
 
     task: int
     status: TaskStatus
-
-
-TaskEvent = TaskAdded | TaskUpdated

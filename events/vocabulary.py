@@ -8,6 +8,7 @@ from ebbtide.events.base import (
     Action,
     Basis,
     Body,
+    Decision,
     Link,
     Part,
     Question,
@@ -171,7 +172,7 @@ class Undone(Body, tag="undone", frozen=True):
 # What actors decide
 
 
-class Flagged(Body, tag="flagged", frozen=True):
+class Flagged(Decision, tag="flagged", frozen=True):
     """A memory is running out of energy."""
 
     memory: int
@@ -179,21 +180,21 @@ class Flagged(Body, tag="flagged", frozen=True):
     basis: Basis
 
 
-class Archived(Body, tag="archived", frozen=True):
+class Archived(Decision, tag="archived", frozen=True):
     """A memory moved to the archive. It is still found, and a use brings it back."""
 
     memory: int
     basis: Basis
 
 
-class Promoted(Body, tag="promoted", frozen=True):
+class Promoted(Decision, tag="promoted", frozen=True):
     """A memory became long-term."""
 
     memory: int
     basis: Basis
 
 
-class Clustered(Body, tag="clustered", frozen=True):
+class Clustered(Decision, tag="clustered", frozen=True):
     """These memories joined a cluster. Clusters count from 1, and 0 founds the next."""
 
     cluster: int
@@ -202,7 +203,7 @@ class Clustered(Body, tag="clustered", frozen=True):
     basis: Basis
 
 
-class Linked(Body, tag="linked", frozen=True):
+class Linked(Decision, tag="linked", frozen=True):
     """A memory was linked to others: by an actor, with a basis, or by a caller, without."""
 
     memory: int
@@ -211,7 +212,7 @@ class Linked(Body, tag="linked", frozen=True):
     basis: Basis | None
 
 
-class Merged(Body, tag="merged", frozen=True):
+class Merged(Decision, tag="merged", frozen=True):
     """`twin` restates `memory`, which took over its uses, tags and links."""
 
     memory: int
@@ -220,7 +221,7 @@ class Merged(Body, tag="merged", frozen=True):
     basis: Basis
 
 
-class Asked(Body, tag="asked", frozen=True):
+class Asked(Decision, tag="asked", frozen=True):
     """A doubt went to the review queue. A conflict also links the two as contradicting."""
 
     question: Question
@@ -228,24 +229,3 @@ class Asked(Body, tag="asked", frozen=True):
     memory: int  # the newer of the two
     other: int  # equal to `memory` if the question has one subject
     basis: Basis
-
-
-Decision = Flagged | Archived | Promoted | Clustered | Linked | Merged | Asked
-MemoryEvent = (
-    Created
-    | PolicyChanged
-    | EmbedderChosen
-    | Embedded
-    | Remembered
-    | Repeated
-    | Touched
-    | Recalled
-    | Edited
-    | Superseded
-    | Forgotten
-    | Erased
-    | Answered
-    | Consolidated
-    | Undone
-    | Decision
-)

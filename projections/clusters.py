@@ -1,7 +1,6 @@
 """Groups of memories that are about the same thing. A memory is in at most one."""
 
-from ebbtide.events.vocabulary import Clustered
-from ebbtide.projections.state import CURRENT, Change, State
+from ebbtide.projections.state import CURRENT, State
 
 
 def _chain(state: State, cluster: int) -> list[int]:
@@ -30,13 +29,3 @@ def leave(state: State, row: int) -> None:
         else:
             m.next_member[chain[chain.index(row) - 1]] = m.next_member[row]
         m.cluster[row] = m.next_member[row] = 0
-
-
-def clustered(state: State, event: Clustered, at: int, origin: str) -> None:
-    m, clusters = state.memories, state.clusters
-    cluster = event.cluster or clusters.add() + 1
-    clusters.cohesion[cluster - 1] = event.cohesion
-    for row in event.members:
-        m.cluster[row], m.next_member[row] = cluster, clusters.first_member[cluster - 1]
-        clusters.first_member[cluster - 1] = row + 1
-        state.note_change(row, Change.NOTED)

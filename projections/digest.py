@@ -8,7 +8,8 @@ from ebbtide.projections.state import State
 
 VERSION = 1
 
-# Version 1 covers exactly these, so a new column or policy key leaves the digests of old logs alone.
+# A past digest never changes. So these tables count by exactly these columns, and new state goes in a new table,
+# which counts once it has a row: no old log has the events that fill it.
 _COLUMNS = {
     "times": "at kind",
     "memories": "owner status tier scope born content text vector at importance strength pinned keyed uses accesses "
@@ -21,6 +22,7 @@ _COLUMNS = {
     "arguments": "position debate",
     "agents": "scope rating matches arguments confidence verified right staked squared_error",
 }
+_DERIVED = ("changes", "levels")  # they only repeat the past of the others
 
 
 def digest(state: State) -> str:
@@ -29,7 +31,8 @@ def digest(state: State) -> str:
     reviews = [(at, d.question, d.action, d.memory, d.other, d.verdict) for at, d in state.queue.reviews.items()]
     small = meta.policy_position, meta.embedder, meta.dimensions, meta.scopes, meta.vetoes, meta.undone, reviews
     hasher = sha256(msgpack.encode(small))
-    for table, columns in _COLUMNS.items():
+    newer = sorted(name for name in tables.keys() - {*_COLUMNS, *_DERIVED} if tables[name].size)
+    for table, columns in (_COLUMNS | {name: " ".join(tables[name].arrays()) for name in newer}).items():
         for name in columns.split():
             hasher.update(f"{table}.{name}:{tables[table].size}".encode())
             hasher.update(tables[table][name].astype("<i8").data)

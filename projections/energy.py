@@ -8,13 +8,11 @@ import numpy as np
 
 from ebbtide.events.policy import DecayPolicy, EnergyPolicy
 from ebbtide.events.units import DAY_US, ONE, SECOND_US
-from ebbtide.events.vocabulary import Recalled, Repeated, Touched
-from ebbtide.projections.state import ARCHIVED, SHORT_TERM, Change, State
+from ebbtide.projections.state import State
 from ebbtide.projections.table import Array
 
 MAX_STRENGTH = 2 * ONE
 
-_USED, _NOTED = int(Change.USED), int(Change.NOTED)
 _DAYS_BEFORE_1970 = 719_163
 
 
@@ -66,60 +64,19 @@ class Use(NamedTuple):
     touched: bool
     uses: int
     strength: int
+    position: int
 
 
 def uses_of(state: State, row: int) -> Iterator[Use]:
     """Newest first."""
     table, entry = state.uses, state.memories.last_use[row] - 1
     while entry >= 0:
-        yield Use(table.at[entry], bool(table.touched[entry]), table.uses[entry], table.strength[entry])
+        yield Use(
+            table.at[entry], bool(table.touched[entry]), table.uses[entry], table.strength[entry], table.position[entry]
+        )
         entry = table.previous[entry] - 1
 
 
 def counts_as_use(state: State, row: int, at: int) -> bool:
     """Recalls and repeats together give a memory at most one use a day."""
     return state.memories.counted_day[row] != day_of(at)
-
-
-def _use(state: State, row: int, at: int, touched: bool) -> None:
-    m, table = state.memories, state.uses
-    m.uses[row] = uses = m.uses[row] + 1
-    if at > m.used_at[row]:
-        m.used_at[row] = at
-    if m.tier[row] == ARCHIVED:
-        m.tier[row] = SHORT_TERM
-    m.urgency[row] = m.dismissed[row] = 0
-    entry = table.add()
-    table.position[entry] = state.position
-    table.at[entry] = at
-    table.touched[entry] = touched
-    table.uses[entry] = uses
-    table.strength[entry] = m.strength[row]
-    table.previous[entry] = m.last_use[row]
-    m.last_use[row] = entry + 1
-    state.note_change(row, _USED)
-
-
-def touched(state: State, event: Touched, at: int, origin: str) -> None:
-    if event.step:
-        state.memories.strength[event.memory] += event.step
-    _use(state, event.memory, at, True)
-
-
-def repeated(state: State, event: Repeated, at: int, origin: str) -> None:
-    state.say_again(event.memory, event.at, state.position)
-    if event.used:
-        state.memories.counted_day[event.memory] = day_of(at)
-        _use(state, event.memory, at, False)
-    else:
-        state.note_change(event.memory, _NOTED)
-
-
-def recalled(state: State, event: Recalled, at: int, origin: str) -> None:
-    for row in event.hits:
-        state.memories.accesses[row] += 1
-        if row in event.used:
-            state.memories.counted_day[row] = day_of(event.at)
-            _use(state, row, event.at, False)
-        else:
-            state.note_change(row, _NOTED)

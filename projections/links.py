@@ -5,8 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from ebbtide.events.base import Action, LinkType
-from ebbtide.events.vocabulary import Linked
-from ebbtide.projections.state import CURRENT, ERASED, MERGED, Change, State
+from ebbtide.projections.state import CURRENT, ERASED, MERGED, State
 
 
 class Edge(NamedTuple):
@@ -106,10 +105,3 @@ def conflicts_of(state: State, row: int) -> list[int]:
     kinds, status = state.links.type, state.memories.status
     found = (edge.other for edge in edges(state, row) if kinds[edge.entry] == LinkType.CONTRADICTS)
     return sorted({other for other in found if status[other] == CURRENT})
-
-
-def linked(state: State, event: Linked, at: int, origin: str) -> None:
-    for link in event.links:
-        add_link(state, event.memory, link.other, link.type, link.strength, automatic=bool(event.basis))
-        state.note_change(link.other, Change.NOTED)
-    state.note_change(event.memory, Change.NOTED)

@@ -1,10 +1,8 @@
 """The review queue."""
 
-from ebbtide.events.base import Action, LinkType, Question, Verdict
-from ebbtide.events.units import ONE
-from ebbtide.events.vocabulary import Answered, Asked
-from ebbtide.projections.links import add_link, set_links_made_at
-from ebbtide.projections.state import CURRENT, Change, QueuedReview, State, pair
+from ebbtide.events.base import Action, Verdict
+from ebbtide.projections.links import set_links_made_at
+from ebbtide.projections.state import CURRENT, QueuedReview, State, pair
 
 _ON_A_PAIR = (Verdict.MERGE, Verdict.SUPERSEDE, Verdict.KEEP, Verdict.DISMISS)
 _ON_A_PROPOSAL = (Verdict.ACCEPT, Verdict.KEEP, Verdict.DISMISS)
@@ -44,34 +42,3 @@ def reopen(state: State, answered_at: int) -> None:
         if queued.answered == answered_at:
             queued.verdict, queued.answered = None, 0
             set_links_made_at(state, queued.memory, position, live=True)
-
-
-def asked(state: State, event: Asked, at: int, origin: str) -> None:
-    state.queue.reviews[state.position] = QueuedReview(
-        event.question,
-        event.action,
-        event.memory,
-        event.other,
-        origin,
-        event.basis.reason,
-        event.basis.confidence,
-    )
-    state.queue.asked[pair(event.action, event.memory, event.other)] = state.position
-    if event.question == Question.CONFLICT:
-        add_link(state, event.memory, event.other, LinkType.CONTRADICTS, ONE)
-    for row in dict.fromkeys((event.memory, event.other)):
-        state.note_change(row, Change.NOTED)
-
-
-def answered(state: State, event: Answered, at: int, origin: str) -> None:
-    if not event.review:
-        state.memories.dismissed[event.memory] = event.verdict == Verdict.DISMISS
-        state.note_change(event.memory, Change.NOTED)
-        return
-    queued = state.queue.reviews[event.review]
-    queued.verdict, queued.answered = event.verdict, state.position
-    # After a merge or a supersession the link stays, so that undoing those shows the conflict again.
-    if event.verdict in (Verdict.KEEP, Verdict.DISMISS):
-        set_links_made_at(state, queued.memory, event.review, live=False)
-    for row in dict.fromkeys((queued.memory, queued.other)):
-        state.note_change(row, Change.NOTED)

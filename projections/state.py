@@ -25,6 +25,9 @@ class Change(IntEnum):
     NOTED = 5  # anything else
 
 
+_AMENDED = int(Change.AMENDED)
+
+
 class Owner(IntEnum):
     """What a key slot belongs to."""
 
@@ -79,6 +82,16 @@ class Changes(Table):
     status = column("u1")
     tier = column("u1")
     previous = column("u4")
+
+
+class Levels(Table):
+    """The inputs of a memory's energy after each event that wrote or amended it. `Uses` has those after a use."""
+
+    position = column("u4")
+    memory = column("u4")
+    uses = column("u4")
+    strength = column("u4")
+    used_at = column("i8")
 
 
 class Uses(Table):
@@ -196,6 +209,7 @@ class State:
         self.times = Times()
         self.memories = Memories()
         self.changes = Changes()
+        self.levels = Levels()
         self.uses = Uses()
         self.links = Links()
         self.clusters = Clusters()
@@ -254,6 +268,10 @@ class State:
         changes.tier[entry] = memories.tier[row]
         changes.previous[entry] = memories.last_change[row]
         memories.last_change[row] = entry + 1
+        if change <= _AMENDED:
+            levels, entry = self.levels, self.levels.add()
+            levels.position[entry], levels.memory[entry], levels.uses[entry] = self.position, row, memories.uses[row]
+            levels.strength[entry], levels.used_at[entry] = memories.strength[row], memories.used_at[row]
 
     def positions_of(self, row: int) -> Iterator[int]:
         """The events that concern a memory, newest first."""
@@ -306,3 +324,10 @@ class State:
         """An undo holds until one of the memories is edited."""
         since = self.meta.vetoes.get(pair(action, memory, other), 0)
         return since > max(self.memories.edited[memory], self.memories.edited[other])
+
+
+class QuickState(State):
+    """Keeps no history, and is spared the events that move no status, tier or energy. Only those three are right."""
+
+    def note_change(self, row: int, change: int) -> None:
+        return None

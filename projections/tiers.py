@@ -1,35 +1,25 @@
-"""Moves between tiers, and where every memory stood at any position."""
+"""Where every memory stood at any position."""
 
 from bisect import bisect_right
 
 import numpy as np
 
-from ebbtide.events.vocabulary import Archived, Flagged, Promoted
-from ebbtide.projections.state import ARCHIVED, CURRENT, LONG_TERM, Change, State
+from ebbtide.projections.state import CURRENT, State
 from ebbtide.projections.table import Array
 
 # A place is a tier for a current memory, and a status for any other.
 PLACES = ("absent", "short_term", "long_term", "archived", "merged", "superseded", "forgotten", "erased")
 
 
-def flagged(state: State, event: Flagged, at: int, origin: str) -> None:
-    state.memories.urgency[event.memory] = event.urgency
-    state.note_change(event.memory, Change.NOTED)
-
-
-def archived(state: State, event: Archived, at: int, origin: str) -> None:
-    state.memories.tier[event.memory] = ARCHIVED
-    state.note_change(event.memory, Change.NOTED)
-
-
-def promoted(state: State, event: Promoted, at: int, origin: str) -> None:
-    state.memories.tier[event.memory], state.memories.urgency[event.memory] = LONG_TERM, 0
-    state.note_change(event.memory, Change.NOTED)
-
-
 def changes_until(state: State, position: int) -> int:
     """How many rows the table of changes had at that position."""
     return bisect_right(state.changes.position, position, hi=state.changes.size)
+
+
+def rows_at(state: State, position: int) -> list[int]:
+    """The memories that an event concerns."""
+    entries = slice(changes_until(state, position - 1), changes_until(state, position))
+    return list(dict.fromkeys(state.changes["memory"][entries].tolist()))
 
 
 def places_of(status: Array, tier: Array) -> Array:

@@ -12,7 +12,6 @@ from ebbtide.events.vocabulary import Linked
 from ebbtide.projections.energy import energy_of
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.links import Edge, conflicts_of, edges
-from ebbtide.store.log import read
 from ebbtide.store.store import Store
 
 _STATUSES = {int(status): status.name.lower() for status in Status}
@@ -109,9 +108,9 @@ def link_type(store: Store, entry: int) -> str:
     links = store.state.links
     if links.type[entry] != LinkType.CUSTOM:
         return LinkType(links.type[entry]).name.lower()
-    body = read(store.log, links.position[entry]).body
+    body = store.event_at(links.position[entry]).body
     assert isinstance(body, Linked)
-    return (store.keys.unseal(body.memory, body.sealed, links.position[entry]) or b"erased").decode()
+    return (store.unseal(body.memory, body.sealed, links.position[entry]) or b"erased").decode()
 
 
 def links_of(store: Store, row: int) -> list[Link]:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Self, TypeVar
 
 from ebbtide.events import codec
@@ -48,8 +49,7 @@ def _known_or(
 
 def replay(log: Log, state: State, until: int | None = None) -> None:
     """Fold the events that follow the state's position."""
-    for _, event in scan(log, state.position, until):
-        fold(state, event)
+    fold(state, map(itemgetter(1), scan(log, state.position, until)))
 
 
 class Store:
@@ -113,6 +113,12 @@ class Store:
         assert found is not None
         return found
 
+    def event_at(self, position: int) -> codec.Envelope:
+        return read(self.log, position)
+
+    def unseal(self, owner: int, sealed: bytes, position: int) -> bytes | None:
+        return self.keys.unseal(owner, sealed, position)
+
     def content_at(self, row: int, position: int) -> Content | None:
         """The version stored at that position, or None once it is erased."""
         return self._unsealed(row, position, self.log.fetch([position])[0])
@@ -122,7 +128,7 @@ class Store:
         try:
             body = codec.unpack(position, record).body
         except StoreError:
-            body = read(self.log, position).body  # it names the damage
+            body = self.event_at(position).body  # it names the damage
         if not isinstance(body, _VERSIONS):
             raise DamagedStoreError(f"the event at position {position} holds no content", position)
         plain = self.keys.unseal(row, body.sealed, position)
@@ -193,7 +199,7 @@ class Store:
         wanted = {row: self.state.memories.vector[row] for row in rows}
         found: dict[int, bytes | None] = {}
         for position in sorted(set(wanted.values()) - {0}):
-            body = read(self.log, position).body
+            body = self.event_at(position).body
             assert isinstance(body, Embedded)
             for item in body.vectors:
                 if wanted.get(item.memory) == position:

@@ -1,4 +1,4 @@
-"""The work that a recall does not leave to the scheduler, so that what was just saved is ranked like the rest."""
+"""Before a recall: embed and check what was saved a moment ago in its scopes, so that it ranks like the rest."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -6,15 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pykka
 
-from ebbtide.actors import merge
-from ebbtide.actors.runtime.crew import Crew
-from ebbtide.actors.runtime.passes import Round, StoppedError
-from ebbtide.commands.embedding import EMBEDDER
+from ebbtide.actors.runtime.worker import PassContext, PostponedError, Worker
 from ebbtide.events.errors import ModelError, StoreError
 from ebbtide.projections.state import CURRENT
 from ebbtide.projections.table import Array
 from ebbtide.recall.embedding import GuardedEmbedder
-from ebbtide.recall.filters import in_scopes, scope_numbers
+from ebbtide.recall.filters import scope_numbers
 from ebbtide.recall.likeness import near_identical
 from ebbtide.store.store import Store
 
@@ -22,36 +19,37 @@ from ebbtide.store.store import Store
 _MOST_TO_EMBED, _MOST_WORDS = 256, 4000
 _MOST_TO_MERGE = 16
 # Neither a full disk nor another process's long write may hold up a read.
-_HINDRANCES = (StoreError, ModelError, StoppedError, pykka.Timeout, pykka.ActorDeadError)
+_HINDRANCES = (StoreError, ModelError, PostponedError, pykka.Timeout, pykka.ActorDeadError)
 
 
-def attend(crew: Crew, model: GuardedEmbedder, round: Round, scopes: tuple[str, ...]) -> None:
-    """Embed the scopes' fresh saves, and have any looked at that may restate or contradict another memory."""
-    (embedder,), (merger,) = crew.named(EMBEDDER), crew.named(merge.NAME)
-    with round.store as store:
-        to_embed = _quick_to_embed(store, embedder.backlog(store, 0), scopes) if model.exists else []
-        to_merge = _fresh_look_alikes(store) and len(merger.backlog(store, 0)) <= _MOST_TO_MERGE
+def attend(
+    embedder: Worker, merger: Worker, model: GuardedEmbedder, context: PassContext, scopes: tuple[str, ...]
+) -> None:
+    """The work is done on the caller's thread, and touches no other scope."""
+    with context.store as store:
+        m = store.state.memories
+        unembedded = _among(store, embedder.backlog(store, 0), scopes) if model.exists else np.zeros(0, np.int64)
+        is_little = 0 < len(unembedded) <= _MOST_TO_EMBED
+        is_little = is_little and store.index().documents["length"][unembedded].sum() <= _MOST_WORDS
+        to_embed = {store.state.scope_of(row) for row in unembedded.tolist()} if is_little else set()
+        unchecked = _among(store, np.flatnonzero(m["revised"] > store.log.checkpoint(merger.name)), scopes)
+        to_merge = {
+            store.state.scope_of(row)
+            for row in (unchecked.tolist() if len(unchecked) <= _MOST_TO_MERGE else ())
+            if m.status[row] == CURRENT and not m.keyed[row] and near_identical(store, row)
+        }
+        if to_merge and len(_among(store, merger.backlog(store, 0), scopes)) > _MOST_TO_MERGE:
+            to_merge = set()
     with suppress(*_HINDRANCES):
-        for scope in to_embed:
+        for scope in sorted(to_embed):
             model.require_ready()
-            embedder.run(replace(round, scope=scope, limited=True))
-    if to_merge:
-        with suppress(*_HINDRANCES):
-            merger.run(round)
+            embedder.run(replace(context, scope=scope, in_background=True))
+    with suppress(*_HINDRANCES):
+        for scope in sorted(to_merge):
+            merger.run(replace(context, scope=scope))
 
 
-def _quick_to_embed(store: Store, waiting: Array, scopes: tuple[str, ...]) -> list[str]:
-    """Those of the scopes in which anything is waiting, if all that is little."""
-    state = store.state
-    rows = waiting[in_scopes(state, scope_numbers(state, scopes))[waiting]] if len(waiting) else waiting
-    if not 0 < len(rows) <= _MOST_TO_EMBED or store.index().documents["length"][rows].sum() > _MOST_WORDS:
-        return []
-    return sorted({state.scope_of(row) for row in rows.tolist()})
-
-
-def _fresh_look_alikes(store: Store) -> bool:
-    m = store.state.memories
-    rows = np.flatnonzero(m["revised"] > store.log.checkpoint(merge.NAME))
-    return len(rows) <= _MOST_TO_MERGE and any(
-        m.status[row] == CURRENT and not m.keyed[row] and near_identical(store, row) for row in rows.tolist()
-    )
+def _among(store: Store, rows: Array, scopes: tuple[str, ...]) -> Array:
+    if not len(rows):
+        return rows
+    return np.asarray(rows[np.isin(store.state.memories["scope"][rows], scope_numbers(store.state, scopes))])

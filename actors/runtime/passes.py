@@ -1,19 +1,18 @@
-"""The shell that every decider runs in: consume from a checkpoint, decide in small slices, propose in batches."""
+"""One pass of a rule: read on from its checkpoint, decide in small slices, and propose in batches."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from ebbtide.actors import decay, merge
-from ebbtide.actors.custom import CustomRule
-from ebbtide.actors.view import NeighbourCache, Rule, Slice
-from ebbtide.commands.deciding import Propose, Proposed, allowed, by_confidence, subjects
-from ebbtide.commands.transaction import Submit
-from ebbtide.events.units import Clock, Progress
-from ebbtide.projections.state import CURRENT, Change
+from ebbtide.actors.rule import Rule
+from ebbtide.actors.runtime.worker import PassContext, PostponedError, Worker
+from ebbtide.actors.view import RuleView
+from ebbtide.commands.deciding import Propose, Proposed, allowed, by_confidence
+from ebbtide.events.base import Decision
+from ebbtide.projections.kinds import decision_kind
+from ebbtide.projections.state import CURRENT, Change, State
 from ebbtide.projections.table import Array
 from ebbtide.projections.tiers import changes_until
 from ebbtide.store.store import Store
@@ -23,35 +22,11 @@ _SLICE_SECONDS = 0.0003
 _LONGEST_SLICE = 64
 _FRUITLESS_TRIES = 3
 
-
-class StoppedError(Exception):
-    """The store is closing, or the actor has used up its proposals for now."""
+_Decided = Iterator[tuple[int, list[Proposed]]]  # how many rows are done, and the proposals of the last slice
 
 
-@dataclass
-class Round:
-    """What the passes of one round share."""
-
-    store: Store
-    submit: Submit
-    clock: Clock
-    pause: Callable[[], None] = lambda: None  # lets callers go first; may raise StoppedError
-    progress: Progress = lambda *_: None
-    scope: str | None = None
-    limited: bool = False  # the rate limit and backoffs apply
-    nearby: NeighbourCache = field(default_factory=NeighbourCache)
-    decided: list[int] = field(default_factory=list)  # positions
-
-    def within_scope(self, rows: Array) -> Array:
-        """A mask. Call it with the store's lock held."""
-        state = self.store.state
-        if self.scope is None:
-            return np.ones(len(rows), bool)
-        return np.asarray(state.memories["scope"][rows].astype(np.int64) == state.meta.scopes.get(self.scope, -1))
-
-
-class Bucket:
-    """A token a batch, refilled at the policy's rate."""
+class RateLimit:
+    """A token bucket: a batch takes one token, and they come back at the policy's rate."""
 
     def __init__(self) -> None:
         self._spent = 0.0
@@ -66,24 +41,30 @@ class Bucket:
         return True
 
 
-class Shell:
+class RuleWorker(Worker):
     def __init__(self, rule: Rule) -> None:
-        self.name = rule.NAME
+        self.name = rule.name
         self._rule = rule
-        self._bucket = Bucket()
+        self._limit = RateLimit()
 
-    def waiting(self, store: Store, now: int) -> tuple[Array, Array]:
-        """The memories to look at, each with the position of the last event that calls for it."""
-        state = store.state
-        if self._rule is decay:
-            rows = decay.due(state, now)
+    def is_pressing(self, state: State, entries: range) -> bool:
+        changes, consumes, test = state.changes, self._rule.consumes, self._rule.is_pressing
+        return test is not None and any(
+            changes.change[e] in consumes and test(state, changes.memory[e]) for e in entries
+        )
+
+    def _waiting(self, store: Store, now: int) -> tuple[Array, Array]:
+        """The memories to look at, each with the position of the last event that calls for it, in that order."""
+        state, rule = store.state, self._rule
+        if rule.due:
+            rows = rule.due(state, now)
             return rows, np.zeros(len(rows), np.int64)
         checkpoint = store.log.checkpoint(self.name)
         # A new policy is a reason to look at everything again.
         start = changes_until(state, checkpoint if checkpoint >= state.meta.policy_position else 0)
-        entries = start + np.flatnonzero(np.isin(state.changes["change"][start:], self._rule.CONSUMES))
+        entries = start + np.flatnonzero(np.isin(state.changes["change"][start:], rule.consumes))
         found = np.column_stack((state.changes["memory"][entries], state.changes["position"][entries])).astype(np.int64)
-        if self._rule is merge and (more := list(merge.orphaned(state, slice(start, None)))):
+        if more := list(rule.revisits(state, slice(start, None))):
             found = np.concatenate((found, more))
             found = found[np.argsort(found[:, 1], kind="stable")]
         _, last = np.unique(found[::-1, 0], return_index=True)
@@ -92,84 +73,97 @@ class Shell:
         return rows[current], positions[current]
 
     def backlog(self, store: Store, now: int) -> Array:
-        return self.waiting(store, now)[0]
+        return self._waiting(store, now)[0]
 
-    def run(self, round: Round) -> None:
-        with round.store as store:
-            rows, positions = self.waiting(store, round.clock())
-            wanted, end = round.within_scope(rows), store.state.position
-        rows, positions = rows[wanted], positions[wanted]
-        if not len(rows):
-            return
-        if Change.EMBEDDED in self._rule.CONSUMES:
-            round.nearby.prepare(store, rows, round.pause)
+    def run(self, context: PassContext) -> None:
+        by_meaning = Change.EMBEDDED in self._rule.consumes
+        with context.store as store:
+            rows, positions = self._waiting(store, context.clock())
+            wanted, end = context.within_scope(rows), store.state.position
+            rows, positions = rows[wanted], np.append(positions[wanted], end + 1)
+            unembedded = np.flatnonzero(store.state.memories["vector"][rows] == 0)
+        # A memory is judged by its words only if no vector is on its way. The pass ends before the first such.
+        ends_early = by_meaning and len(unembedded) > 0 and context.expects_vectors()
+        rows = rows[: unembedded[0]] if ends_early else rows
+        if len(rows):
+            context.claim()
+            if by_meaning:
+                context.neighbours.prepare(store, rows, context.pause)
+            self._work_through(context, rows, positions)
+        if ends_early:
+            raise PostponedError
+
+    def _work_through(self, context: PassContext, rows: Array, positions: Array) -> None:
         in_pass = np.zeros(rows.max() + 1, bool)
         in_pass[rows] = True
 
-        def decided(some: list[int]) -> Iterator[tuple[int, list[Proposed]]]:
-            return self._slices(round, some, lambda row: row < len(in_pass) and bool(in_pass[row]))
+        def decided(some: list[int]) -> _Decided:
+            return self._slices(context, some, lambda row: row < len(in_pass) and bool(in_pass[row]))
 
         start, batch = 0, []
         for done, proposals in decided(rows.tolist()):
             batch += proposals
             if (len(batch) >= _BATCH and done % _LONGEST_SLICE == 0) or done == len(rows):
-                reached = end if done == len(rows) else int(positions[done]) - 1
-                # A pass over one scope has not seen the others, and decay follows time, not the log.
-                checkpoint = reached if round.scope is None and self._rule is not decay else 0
-                self._propose(round, batch, checkpoint, rows[start:done].tolist(), decided)
+                # A pass over one scope has not seen the others.
+                checkpoint = int(positions[done]) - 1 if context.scope is None and not self._rule.due else 0
+                self._propose(context, batch, checkpoint, rows[start:done].tolist(), decided)
                 start, batch = done, []
-                round.progress(self.name, done, len(rows))
+                context.progress(self.name, done, len(rows))
 
-    def _slices(
-        self, round: Round, rows: list[int], in_pass: Callable[[int], bool]
-    ) -> Iterator[tuple[int, list[Proposed]]]:
-        """How many rows are done, and the proposals of the last slice. A slice is sized to stay brief."""
-        store, is_guest = round.store, isinstance(self._rule, CustomRule)
-        done, size = 0, _LONGEST_SLICE if is_guest else 1
+    def _is_premature(self, store: Store, decision: Decision) -> bool:
+        return self._rule.is_premature(RuleView(store), decision)
+
+    def _slices(self, context: PassContext, rows: list[int], in_pass: Callable[[int], bool]) -> _Decided:
+        """A slice holds the store's lock, so it is sized to stay brief."""
+        store, rule = context.store, self._rule
+        done, size = 0, _LONGEST_SLICE if rule.is_custom else 1
         while done < len(rows):
-            round.pause()
+            context.pause()
             # Slices follow the machine's speed, but batches end at fixed places, so the decisions do not.
             stop = min(done + size, len(rows), done - done % _LONGEST_SLICE + _LONGEST_SLICE)
-            began, now = time.perf_counter(), round.clock()
-            # A guest runs without the lock: it may be slow, or call the store itself.
-            with nullcontext() if is_guest else store.lock:
+            began, now = time.perf_counter(), context.clock()
+            with nullcontext() if rule.is_custom else store.lock:
                 with store:
-                    view = Slice(store, rows[done:stop], round.nearby, in_pass)
-                given = list(self._rule.decide(view, view.state.meta.policy, now))
+                    view = RuleView(store, rows[done:stop], context.neighbours, in_pass)
+                given = list(rule.decide(view, view.state.meta.policy, now))
                 with store.lock:
                     proposals = [
-                        each if isinstance(each, Proposed) else Proposed(each, view.position) for each in given
-                    ]
-                    state = store.state
-                    proposals = [
-                        p for p in proposals if allowed(state, p.decision) and by_confidence(state, p.decision)
+                        each
+                        for each in (p if isinstance(p, Proposed) else Proposed(p, view.position) for p in given)
+                        if allowed(store.state, each.decision)
+                        and by_confidence(store.state, each.decision)
+                        and not rule.is_premature(view, each.decision)
                     ]
             done = stop
-            if not is_guest:
+            if not rule.is_custom:
                 brief = time.perf_counter() - began < _SLICE_SECONDS
                 size = min(size + 1, _LONGEST_SLICE) if brief else max(size // 2, 1)
             yield done, proposals
 
     def _propose(
         self,
-        round: Round,
+        context: PassContext,
         batch: list[Proposed],
         checkpoint: int,
         rows: list[int],
-        decided: Callable[[list[int]], Iterator[tuple[int, list[Proposed]]]],
+        decided: Callable[[list[int]], _Decided],
     ) -> None:
         """Submit a batch, and decide afresh about the memories whose proposals were dropped."""
-        if batch and round.limited and not self._bucket.take(round.store.state.meta.policy.proposals_per_minute):
-            raise StoppedError
+        if (
+            batch
+            and context.in_background
+            and not self._limit.take(context.store.state.meta.policy.proposals_per_minute)
+        ):
+            raise PostponedError
         fruitless = 0
         while (batch or checkpoint) and fruitless < _FRUITLESS_TRIES:
-            round.pause()
-            results = round.submit(Propose(self.name, batch, checkpoint))
-            round.decided += [position for positions in results for position in positions or ()]
-            dropped = [proposed for proposed, result in zip(batch, results, strict=True) if result is None]
+            context.pause()
+            results = context.submit(Propose(self.name, batch, checkpoint, self._is_premature))
+            context.decided += [position for positions in results for position in positions or ()]
+            dropped = [proposed.decision for proposed, result in zip(batch, results, strict=True) if result is None]
             if not dropped:
                 return
             fruitless += len(dropped) == len(batch)
-            named = {row for proposed in dropped for _, *both in subjects(proposed.decision) for row in both}
-            again = rows if isinstance(self._rule, CustomRule) else [row for row in rows if row in named]
+            named = {row for decision in dropped for row in decision_kind(decision).rows(decision)}
+            again = rows if self._rule.is_custom else [row for row in rows if row in named]
             batch = [proposed for _, proposals in decided(again) for proposed in proposals]

@@ -1,91 +1,143 @@
-"""Each worker runs in a pykka actor of its own. One that crashes is started again, with backoff."""
+"""Gives a worker a pykka actor of its own, and keeps track of whether it crashes or hangs."""
 
 import logging
+import math
 import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pykka
 
-from ebbtide.actors.runtime.crew import Worker
-from ebbtide.actors.runtime.passes import Round, StoppedError
+from ebbtide.actors.runtime.worker import PassContext, PostponedError, Worker
 from ebbtide.events.errors import StoreError
 from ebbtide.store.backoff import Backoff
 
-logger = logging.getLogger("ebbtide")
+SILENT_SECONDS = 10.0  # after this long without a sign of progress, an actor is named among the problems
+ABANDONED_SECONDS = 120.0  # after this long, its own caller stops waiting, and other processes take its work
 
+logger = logging.getLogger("ebbtide")
 
 _thread = threading.local()
 
 
 def inside_an_actor() -> bool:
-    return hasattr(_thread, "worker")
+    return hasattr(_thread, "is_actor")
 
 
 class RunPass(NamedTuple):
-    round: Round
+    """A caller asks for a pass, and waits for it."""
+
+    context: PassContext
+
+
+class LogAdvanced(NamedTuple):
+    """The log is at this position, so a background pass may find work. A mailbox holds one of these at most."""
+
+    position: int
 
 
 class WorkerActor(pykka.ThreadingActor):
-    """Its mailbox holds one message at most: the supervisor waits for each answer."""
-
     use_daemon_thread = True
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, supervisor: "Supervisor") -> None:
         super().__init__()
-        self._worker = worker
+        self._supervisor = supervisor
 
     def on_start(self) -> None:
-        _thread.worker = self._worker
+        _thread.is_actor = True
 
-    def on_receive(self, message: RunPass) -> None:
-        try:
-            self._worker.run(message.round)
-        except SystemExit as exit:  # pykka would answer this by stopping every actor in the process
-            raise RuntimeError(f"the actor tried to exit ({exit.code})") from exit
-
-
-class _Child:
-    def __init__(self) -> None:
-        self.ref: pykka.ActorRef[Any] | None = None
-        self.backoff = Backoff()
-        self.busy = threading.Lock()
+    def on_receive(self, message: RunPass | LogAdvanced) -> None:
+        if isinstance(message, RunPass):
+            self._supervisor.run(message.context)
+        else:
+            self._supervisor.is_told = False
+            self._supervisor.work_unasked()
 
 
 class Supervisor:
-    """Workers keep nothing but their checkpoints, so a restart loses nothing."""
+    """The actor starts with its first message. A pass that crashes is tried again, with backoff."""
 
-    def __init__(self) -> None:
-        self._children: dict[str, _Child] = {}
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self.backoff = Backoff()
+        self.is_told = False  # a LogAdvanced is in the mailbox
+        self.work_unasked: Callable[[], None] = lambda: None  # what the actor does with one
+        self._actor: pykka.ActorRef[Any] | None = None
+        self._starting = threading.Lock()
+        self._stopped = False
+        self._running: PassContext | None = None
+        self._heard_at = 0.0
 
-    def problems(self) -> dict[str, str]:
-        return {name: problem for name, child in list(self._children.items()) if (problem := child.backoff.problem)}
+    @property
+    def silent_seconds(self) -> float:
+        return time.monotonic() - self._heard_at if self._running else 0.0
 
-    def run(self, worker: Worker, round: Round) -> bool:
-        """Run one pass, and return whether it reached its end."""
-        child = self._children.setdefault(worker.name, _Child())
-        if round.limited and not child.backoff.ready:
-            return False
-        with child.busy:
-            child.ref = child.ref or WorkerActor.start(worker)
-            try:
-                child.ref.ask(RunPass(round))
-            except (StoppedError, pykka.ActorDeadError):
-                child.ref = child.ref if child.ref.is_alive() else None
-                return False
-            except Exception as error:
-                child.ref.stop(block=False)
-                child.ref = None
-                if isinstance(error, StoreError) and not round.limited:
-                    raise  # the store's fault, not the actor's, and a caller is waiting to hear
-                if child.backoff.failed(f"{type(error).__name__}: {error}"):
-                    logger.warning("The %s actor crashed and will be restarted: %r", worker.name, error)
-                return False
-            child.backoff.succeeded()
-            return True
+    @property
+    def problem(self) -> str | None:
+        silent = self.silent_seconds
+        return f"it has not answered for {silent:.0f} seconds" if silent > SILENT_SECONDS else self.backoff.problem
 
-    def stop(self, seconds: float) -> None:
-        for child in list(self._children.values()):
-            if child.ref:
+    def _started(self) -> pykka.ActorRef[Any]:
+        with self._starting:
+            if self._stopped:
+                raise pykka.ActorDeadError
+            if not (self._actor and self._actor.is_alive()):
+                self._actor, self.is_told = WorkerActor.start(self), False
+            return self._actor
+
+    def tell(self, position: int) -> None:
+        with suppress(pykka.ActorDeadError):
+            actor = self._started()
+            if not self.is_told:
+                self.is_told = True
+                actor.tell(LogAdvanced(position))
+
+    def ask(self, context: PassContext) -> None:
+        """Run a pass and wait for it, unless the actor hangs: it then stays among the problems."""
+
+        def is_hung() -> bool:
+            patience = ABANDONED_SECONDS if self._running is context and answer else SILENT_SECONDS
+            return self.silent_seconds > (math.inf if self.worker.is_indispensable else patience)
+
+        answer = None
+        with suppress(pykka.ActorDeadError):
+            while not is_hung():
+                answer = answer or self._started().ask(RunPass(context), block=False)
                 with suppress(pykka.Timeout):
-                    child.ref.stop(timeout=seconds)
+                    answer.get(timeout=SILENT_SECONDS / 10)
+                    return
+
+    def run(self, context: PassContext) -> bool:
+        """One pass, on the actor's thread. Returns whether it reached its end."""
+
+        def pause() -> None:
+            context.pause()
+            self._heard_at = time.monotonic()
+
+        self._heard_at, self._running = time.monotonic(), context
+        try:
+            self.worker.run(replace(context, pause=pause))
+        except PostponedError:
+            return False
+        except BaseException as error:  # pykka would answer a SystemExit by stopping every actor in the process
+            if isinstance(error, StoreError) and not context.in_background:
+                raise  # the store's fault, not the actor's, and a caller is waiting to hear
+            cause = f"the actor tried to exit ({error.code})" if isinstance(error, SystemExit) else error
+            if self.backoff.failed(f"{type(error).__name__}: {cause}") and not self._stopped:
+                logger.warning("The %s actor crashed and will be restarted: %r", self.worker.name, error)
+            return False
+        finally:
+            self._running = None
+        self.backoff.succeeded()
+        return True
+
+    def stop(self, deadline: float) -> None:
+        """An actor that is still in a model or on the network at the deadline is left behind."""
+        with self._starting:
+            self._stopped = True
+        if self._actor:
+            with suppress(pykka.Timeout):
+                self._actor.stop(timeout=max(deadline - time.monotonic(), 0))

@@ -1,28 +1,31 @@
-"""The threads of one open store, from start to stop."""
+"""The actor system of one open store: its writer, deciders and followers, from start to stop."""
 
 import atexit
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import pykka
 
 from ebbtide.actors.runtime import fresh
-from ebbtide.actors.runtime.crew import Crew, Worker, run_to_the_end
+from ebbtide.actors.runtime.background import Background, Housekeeper
 from ebbtide.actors.runtime.followers import Follower, FollowerThread
-from ebbtide.actors.runtime.passes import Round, StoppedError
 from ebbtide.actors.runtime.priority import ReadPriority
-from ebbtide.actors.runtime.scheduler import Scheduler
 from ebbtide.actors.runtime.supervisor import Supervisor, inside_an_actor
-from ebbtide.actors.view import Rule
-from ebbtide.actors.writer import Mailbox, Writer
+from ebbtide.actors.runtime.timers import Timers
+from ebbtide.actors.runtime.worker import PassContext, PostponedError, Worker, run_in_rounds
+from ebbtide.actors.writer import Writer, WriterRef
+from ebbtide.commands.embedding import EMBEDDER
 from ebbtide.commands.transaction import Command, Committer, Result, Submit
 from ebbtide.commands.using import Access, Flush
 from ebbtide.events import limits
-from ebbtide.events.errors import EbbtideError, RefusedError, StoreError
+from ebbtide.events.codec import CALLER
+from ebbtide.events.errors import EbbtideError, InvalidInputError, RefusedError, StoreError
 from ebbtide.events.units import Clock, Progress
 from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.store.disk import DiskStore
@@ -36,37 +39,64 @@ _FRESH_WAIT_SECONDS = 0.25
 
 
 class Runtime:
-    def __init__(self, store: DiskStore, clock: Clock, model: GuardedEmbedder, crew: Crew) -> None:
+    def __init__(self, store: DiskStore, clock: Clock, model: GuardedEmbedder, workers: Iterable[Worker]) -> None:
         self.store = store
         self.clock = clock
         self.model = model
-        self.crew = crew
         self.priority = ReadPriority()
-        self.supervisor = Supervisor()
         self.follower_threads: list[FollowerThread] = []
         self.find_followers: Callable[[], Iterable[Follower]] = tuple
-        self._mailbox = Mailbox()
-        self._writer = (
-            None if store.read_only else Writer.start(Committer(store, clock, model), self._mailbox, self._wake)
-        )
-        self._scheduler: Scheduler | None = None
+        self._supervisors = {worker.name: Supervisor(worker) for worker in workers}
+        self._housekeeper = Supervisor(Housekeeper(store))
+        self._timers = Timers()
+        self._background: Background | None = None
+        self._writer: WriterRef | None = None
+        if not store.read_only:
+            self._timers.start()
+            self._writer = cast(WriterRef, Writer.start(Committer(store, clock, model), self._timers, self._committed))
         self._pid = os.getpid()
         self._closing = False
         self._changing = threading.RLock()
         atexit.register(self.close)
 
     def start_background(self) -> None:
-        self._scheduler = Scheduler(self.store, self.clock, self._background_round)
-        self._scheduler.start()
+        def context() -> PassContext:
+            return replace(self.context(), in_background=True, expects_vectors=expects_vectors)
 
-    def add(self, rule: Rule) -> None:
+        def expects_vectors() -> bool:
+            works_here = self.model.exists and not (self.model.backoff.problem or embedder.supervisor.problem)
+            return works_here or (embedder.lease.is_in_use() and not embedder.lease.is_mine)
+
+        self._background = Background(self.store, self.clock, self._timers, context)
+        embedder = self._background.add(self._supervisors[EMBEDDER])
+        for supervisor in (*self._supervisors.values(), self._housekeeper):
+            if supervisor is not embedder.supervisor:
+                self._background.add(supervisor)
+
+    def add(self, worker: Worker) -> None:
         with self._changing:
-            self.crew.add(rule)
-        if self._scheduler:
-            self._scheduler.expect_work()
+            if worker.name in (CALLER, "judge", *self._supervisors):
+                raise InvalidInputError(f"there is already an actor named {worker.name!r}")
+            self._supervisors = self._supervisors | {worker.name: Supervisor(worker)}
+            if self._background:
+                self._background.add(self._supervisors[worker.name])
+
+    def workers(self, names: Iterable[str] | str | None = None) -> list[Worker]:
+        known = self._supervisors
+        wanted = known if names is None else limits.labels([names] if isinstance(names, str) else names, "actors")
+        if unknown := [name for name in wanted if name not in known]:
+            raise InvalidInputError(f"there is no actor named {unknown[0]!r}; there are {', '.join(known)}")
+        return [supervisor.worker for name, supervisor in known.items() if name in wanted]
+
+    def problems(self) -> dict[str, str]:
+        """For each actor or follower that is failing or hangs, why."""
+        found = [(EMBEDDER, self.model.backoff.problem)]
+        found += [(thread.follower.name, thread.backoff.problem) for thread in self.follower_threads]
+        found += [(each.worker.name, each.problem) for each in (*self._supervisors.values(), self._housekeeper)]
+        return {name: problem for name, problem in found if problem}
 
     @property
-    def writer(self) -> pykka.ActorRef[Any]:
+    def writer(self) -> WriterRef:
         if self._writer is None:
             copy = (self.store.folder / FOLLOWING_FILE).exists()
             why = ", as it follows a replica; `ebbtide replica restore` makes it writable" if copy else ""
@@ -87,53 +117,43 @@ class Runtime:
             return self.submit(command)
 
     def record_access(self, access: Access) -> None:
-        if self._writer is not None:
-            self._mailbox.defer(access)
+        if self._writer:
+            self._writer.defer(access)
 
     def flush(self) -> None:
         """Log the accesses of earlier recalls."""
-        if self._mailbox.unlogged and not self._closing:
+        if self._writer and self._writer.accesses and not self._closing:
             self.submit(Flush())
 
     def _pause(self) -> None:
         if self._closing:
-            raise StoppedError
+            raise PostponedError
         self.priority.pause()
 
-    def round(self, *, scope: str | None = None, progress: Progress | None = None, limited: bool = False) -> Round:
-        return Round(
-            self.store,
-            self.submit,
-            self.clock,
-            self._pause,
-            limits.callback(progress, "progress") or Round.progress,
-            scope,
-            limited,
-        )
+    def context(self, *, scope: str | None = None, progress: Progress | None = None) -> PassContext:
+        report = limits.callback(progress, "progress") or PassContext.progress
+        return PassContext(self.store, self.submit, self.clock, self._pause, report, scope)
 
-    def run(self, workers: Iterable[Worker], round: Round) -> None:
-        """Run these actors to the end, at a caller's request."""
+    def run(self, workers: Iterable[Worker], context: PassContext) -> None:
+        """Ask these actors in turn until they are all idle, at a caller's request."""
         if inside_an_actor():
             raise RefusedError("an actor or a progress callback cannot call consolidate() or settle()")
         self.submit(Flush())  # commands that were told, and not waited for, come first
-
-        def supervised(worker: Worker, round: Round) -> None:
-            self.supervisor.run(worker, round)
-
-        run_to_the_end(round, list(workers), supervised)
+        requested = self._background.requested_passes if self._background else []
+        try:
+            requested.append(context)
+            run_in_rounds(context, list(workers), lambda worker, each: self._supervisors[worker.name].ask(each))
+        finally:
+            requested.remove(context)
         if self._closing:
             raise StoreError(CLOSED)
 
-    def _background_round(self, names: tuple[str, ...] | None) -> bool:
-        round = self.round(limited=True)
-        finished = [self.supervisor.run(worker, round) for worker in self.crew.named(names)]
-        return all(finished) and not self.model.backoff.problem
-
     def attend_to_fresh_saves(self, scopes: tuple[str, ...]) -> None:
         """Before a recall, with the actors at work: do now what a memory saved a moment ago is waiting for."""
-        if self._scheduler and self._mailbox.empty():
-            submit = partial(self.writer.ask, timeout=_FRESH_WAIT_SECONDS)
-            fresh.attend(self.crew, self.model, Round(self.store, cast(Submit, submit), self.clock), scopes)
+        if self._background and self._writer and not self._writer.requests:
+            submit = cast(Submit, partial(self.writer.ask, timeout=_FRESH_WAIT_SECONDS))
+            embedder, merger = (self._supervisors[name].worker for name in (EMBEDDER, "merge"))
+            fresh.attend(embedder, merger, self.model, PassContext(self.store, submit, self.clock), scopes)
 
     def follow(self, follower: Follower) -> FollowerThread:
         following = FollowerThread(follower, self.priority.pause)
@@ -155,7 +175,9 @@ class Runtime:
         if was_following:
             following.stop(_STOP_SECONDS)
 
-    def _wake(self) -> None:
+    def _committed(self) -> None:
+        if self._background:
+            self._background.committed()
         for following in self.follower_threads:
             following.wake()
 
@@ -175,9 +197,10 @@ class Runtime:
             self._closing = True
         atexit.unregister(self.close)
         try:
-            if self._scheduler:
-                self._scheduler.stop(_STOP_SECONDS)
-            self.supervisor.stop(_STOP_SECONDS / 10)
+            self._timers.stop()
+            deadline = time.monotonic() + _STOP_SECONDS
+            for supervisor in (*self._supervisors.values(), self._housekeeper):
+                supervisor.stop(deadline)
             with suppress(EbbtideError):
                 self.submit(Flush())
             self.await_followers()

@@ -11,7 +11,8 @@ from ebbtide.adapters.mongodb.note import Noted, note
 from ebbtide.adapters.mongodb.server import Checkpoint, Server
 from ebbtide.events import codec
 from ebbtide.events.errors import RefusedError
-from ebbtide.projections.state import ERASED, Change, State
+from ebbtide.projections.kinds.base import KINDS, Replica, kind_code
+from ebbtide.projections.state import ERASED, State
 from ebbtide.projections.tiers import changes_until
 from ebbtide.store.disk import DiskStore
 from ebbtide.store.files import FileLock, explained
@@ -44,6 +45,11 @@ def require_same_log(store: DiskStore, server: Server, checkpoint: Checkpoint) -
 
 def _changes_between(state: State, after: int, until: int) -> slice:
     return slice(changes_until(state, after), changes_until(state, until))
+
+
+_WITH_DOCUMENTS = [
+    kind_code(codec.kind_of(event)) for event, kind in KINDS.items() if kind.replica is Replica.DOCUMENTS
+]
 
 
 class Shipper:
@@ -160,7 +166,8 @@ class Shipper:
                 store.state.memories,
                 _changes_between(store.state, checkpoint.readable, end),
             )
-            rows = np.unique(changes["memory"][entries][changes["change"][entries] != Change.EMBEDDED.value])
+            kinds = store.state.times["kind"][changes["position"][entries] - 1]
+            rows = np.unique(changes["memory"][entries][np.isin(kinds, _WITH_DOCUMENTS)])
             erased = rows[(m["status"][rows] == ERASED) & (m["revised"][rows] <= checkpoint.whole)]
         self._server.destroy_keys(erased.tolist())
         for first in range(0, len(rows), _DOCUMENTS_A_WRITE):

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from ebbtide import Event, Hit, Memory, RefusedError
 from ebbtide._settings import folder_of
-from ebbtide.actors.runtime.crew import RULES
+from ebbtide.actors.rules import RULES
 from ebbtide.interfaces.cli import story
 from ebbtide.interfaces.cli.display import counted, excerpt, heading, marked, notice
 from ebbtide.interfaces.cli.shared import json_option, print_json, print_table, printable, progress_bars
@@ -121,7 +121,7 @@ def _run(folder: Path, keep: bool) -> _Outcome:
                     tiers[calendar.day] = memory.stats().tiers
                 progress("days", calendar.day, story.DAYS)
         answers = [_answer(memory, calendar, *question) for question in story.QUESTIONS]
-        actors = [rule.NAME for rule in RULES]
+        actors = [rule.name for rule in RULES]
         decided = [event for event in memory.events() if event.origin in actors]
         replayed, live = memory.replay(), memory.digest()
         return _Outcome(

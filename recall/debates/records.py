@@ -14,7 +14,6 @@ from ebbtide.projections import ratings
 from ebbtide.projections.debates import entry_of
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.state import ERASED, State
-from ebbtide.store.log import read
 from ebbtide.store.store import Store
 
 _Sealed = TypeVar("_Sealed", bound=d.Sealed)
@@ -95,12 +94,12 @@ def normalised(text: str) -> str:
 
 def sealed_at(store: Store, position: int, kind: type[_Sealed]) -> tuple[Any, _Sealed | None]:
     """The event at a position and what it seals, which is None once its debate is erased."""
-    body: Any = read(store.log, position).body
+    body: Any = store.event_at(position).body
     return body, _unsealed(store, position, body, kind)
 
 
-def _unsealed(store: Store, position: int, body: d.DebateEvent, kind: type[_Sealed]) -> _Sealed | None:
-    plain = store.keys.unseal(body.debate, body.sealed, position)
+def _unsealed(store: Store, position: int, body: Any, kind: type[_Sealed]) -> _Sealed | None:
+    plain = store.unseal(body.debate, body.sealed, position)
     return None if plain is None else msgspec.msgpack.decode(plain, type=kind)
 
 
@@ -142,7 +141,7 @@ def debate_of(store: Store, row: int) -> Debate:
 def transcript(store: Store, row: int) -> Transcript:
     found, state = Transcript([], [], {}), store.state
     for position in sorted(state.positions_of(row)) if state.memories.status[row] != ERASED else ():
-        body, at = read(store.log, position).body, _time(state, position)
+        body, at = store.event_at(position).body, _time(state, position)
         if isinstance(body, d.Argued) and (speech := _unsealed(store, position, body, d.Speech)):
             found.agents[speech.agent] = body.agent
             found.arguments.append(
@@ -224,12 +223,12 @@ def stored_vector(store: Store, entry: int) -> bytes | None:
     position = store.state.debates.vector[entry]
     if position <= store.state.meta.embedder_position:
         return None
-    body = read(store.log, position).body
+    body = store.event_at(position).body
     assert isinstance(body, d.DebateEmbedded)
-    return store.keys.unseal(body.debate, body.sealed, position)
+    return store.unseal(body.debate, body.sealed, position)
 
 
 def agents_in(store: Store, row: int) -> set[int]:
     """The numbers of those who argued in a debate, even an erased one."""
-    bodies = (read(store.log, position).body for position in store.state.positions_of(row))
+    bodies = (store.event_at(position).body for position in store.state.positions_of(row))
     return {body.agent for body in bodies if isinstance(body, d.Argued)}

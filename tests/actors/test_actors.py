@@ -1,10 +1,12 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
 from ebbtide import InvalidInputError, Proposal
 from ebbtide.actors import merge
-from ebbtide.actors.view import NeighbourCache, Slice
+from ebbtide.actors.runtime.worker import PostponedError
+from ebbtide.actors.view import RuleView
 from ebbtide.commands.deciding import Propose, Proposed
 
 from support import START, kinds, texts, wait_for
@@ -12,7 +14,7 @@ from support import START, kinds, texts, wait_for
 
 def planned_merge(memory):
     with memory._store as store:
-        view = Slice(store, [0, 1], NeighbourCache(), lambda row: True)
+        view = RuleView(store, [0, 1])
         return Propose("merge", [Proposed(next(merge.decide(view, memory.policy, 0)), view.position)])
 
 
@@ -179,8 +181,10 @@ def test_the_rate_limit_holds_the_background_back_but_not_an_explicit_pass(open_
     memory = open_memory(embedder=None)
     memory.set_policy({"proposals_per_minute": 1})
     memory.remember_many({"text": f"pin {n}", "pinned": True} for n in range(300))
+    (promote,), context = memory._runtime.workers("promote"), replace(memory._runtime.context(), in_background=True)
     for _ in range(3):
-        assert not memory._runtime._background_round(("promote",))
+        with pytest.raises(PostponedError):
+            promote.run(context)
     assert 0 < memory.stats().tiers["long_term"] < 150
     memory.consolidate(actors="promote")
     assert memory.stats().tiers["long_term"] == 300

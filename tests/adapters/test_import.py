@@ -128,9 +128,8 @@ def test_the_command_names_a_bad_row_and_exits_with_one(tmp_path):
     assert "Imported 1 memory" in done.stdout
 
 
-def test_the_command_reads_a_pipe_and_embeds_what_it_imported(tmp_path, monkeypatch, request):
+def test_the_command_reads_a_pipe_and_embeds_what_it_imported(tmp_path, monkeypatch):
     monkeypatch.setenv("EBBTIDE_EMBEDDER", "support:WordEmbedder")
-    monkeypatch.setenv("PYTHONPATH", str(request.path.parent))
     for name, options, embedded in (("a", (), 1), ("b", ("--no-embed",), 0)):
         run_cli("import", "-", "--store", tmp_path / name, *options, input="text,tags\nThe van is green,van\n")
         with Memory.open(tmp_path / name, background=False, embedder=None) as memory:

@@ -1,12 +1,11 @@
 import json
 
 import pytest
-import workspaces
 
 from ebbtide import InvalidInputError, ModelError, RefusedError
 from ebbtide.assistant import LLM, Agent, Hooks
 
-from support import fake_llm, run_cli
+from support import fake_llm, run_cli, workspaces
 from support.fake_llm import CLAUDE_KEY, GLM_KEY, Say
 from support.workspaces import holding, put, seen_by
 

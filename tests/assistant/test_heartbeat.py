@@ -1,12 +1,11 @@
 import threading
 
 import pytest
-import workspaces
 
 from ebbtide import InvalidInputError, ModelError
 from ebbtide.assistant import LLM, Heartbeat
 
-from support import fake_llm, wait_for
+from support import fake_llm, wait_for, workspaces
 from support.fake_llm import Say
 
 server, open_workspace, workspace = fake_llm.server, workspaces.open_workspace, workspaces.workspace

@@ -1,10 +1,11 @@
 import sys
 
 import pytest
-import workspaces
 
 from ebbtide import InvalidInputError
 from ebbtide.assistant import Hooks
+
+from support import workspaces
 
 open_workspace, workspace = workspaces.open_workspace, workspaces.workspace
 

@@ -4,11 +4,10 @@ import subprocess
 import sys
 
 import pytest
-import workspaces
 
 from ebbtide import InvalidInputError, NotFoundError, StoreError
 
-from support import kinds, run_cli, wait_for
+from support import kinds, run_cli, wait_for, workspaces
 from support.workspaces import holding, put
 
 open_workspace, workspace = workspaces.open_workspace, workspaces.workspace

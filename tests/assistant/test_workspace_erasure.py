@@ -1,11 +1,10 @@
 import json
 
 import pytest
-import workspaces
 
 from ebbtide import StoreError
 
-from support import run_cli
+from support import run_cli, workspaces
 from support.workspaces import holding, put
 
 open_workspace, workspace = workspaces.open_workspace, workspaces.workspace

@@ -6,13 +6,12 @@ import re
 import subprocess
 import sys
 from datetime import timedelta
-from typing import get_args
 
 import pytest
 
 from ebbtide import NotFoundError
 from ebbtide.events import base, content, debates, tasks, vocabulary
-from ebbtide.events.codec import AnyEvent, kind_of
+from ebbtide.events.codec import EVENTS, kind_of
 
 from support import ROOT, START, run_cli
 from support.tampering import live_a_little
@@ -110,7 +109,7 @@ def test_the_format_page_lists_every_kind_with_its_fields_in_stored_order():
     page = (ROOT / "docs/format.md").read_text()
     rows = re.findall(r"^\| `(\w+)` \| `([^`]+)` \|", page, re.MULTILINE)
     listed = {name: tuple(re.findall(r"(?:^|, )(\w+)", fields)) for name, fields in rows}
-    for body in get_args(AnyEvent):
+    for body in EVENTS:
         assert listed[kind_of(body)] == body.__struct_fields__
     for module in (base, content, debates, tasks, vocabulary):
         for name in listed.keys() & vars(module).keys():

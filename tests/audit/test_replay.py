@@ -62,3 +62,10 @@ def test_live_state_equals_replayed_state_at_every_prefix(history):
             memory._store.publish_snapshot(after=0)
         with Memory.open(folder, **options) as from_snapshot:
             assert observed(from_snapshot) == live
+
+
+def test_a_quick_replay_gives_the_tiers_of_a_full_one_after_a_late_edit(memory):
+    saved = memory.remember_many({"text": f"Note {n}"} for n in range(40))
+    memory.update(saved[-1].id, text="Reworded")
+    memory.forget(saved[0].id)
+    assert memory.replay(quick=True).tiers == memory.replay().tiers

@@ -116,7 +116,7 @@ def test_damage_behind_an_open_store_is_found(memory, ids):
         ("promoted", with_inputs(days=1), "does not follow"),
         ("promoted", with_basis(reason="pinned"), "does not follow"),
         ("clustered", with_inputs(cohesion=10), "does not follow"),
-        ("merged", with_body(twin=3), "not restatements"),
+        ("merged", with_body(twin=3), "does not follow"),
         ("merged", with_body(twin=5), "not allowed"),
         ("remembered", with_body(sealed=bytes(60)), "seal"),
     ],
@@ -161,10 +161,18 @@ def test_decisions_over_erased_content_are_counted_as_unchecked(memory, ids):
     assert found.ok and (found.checked, found.unchecked) == (total - 2, 2)  # its merge and its archiving
 
 
-def test_decisions_by_a_retired_rule_are_counted_as_unchecked(memory, ids, monkeypatch):
+def test_a_new_version_of_a_rule_leaves_its_old_decisions_checked(memory, ids, monkeypatch):
+    checked = memory.verify().checked
     monkeypatch.setattr(decay, "VERSION", decay.VERSION + 1)
-    found = memory.verify()
-    assert found.ok and found.unchecked == len(memory.events(origin="decay")) > 0
+    assert memory.verify().checked == checked
+
+
+def test_a_decision_by_a_later_release_of_a_rule_is_counted_as_unchecked(memory, ids, open_memory):
+    position = first(memory, "archived")
+    memory.close()
+    rewrite(memory.path, position, with_basis(rule=99))
+    found = open_memory().verify()
+    assert (found.ok, found.unchecked) == (True, 1)
 
 
 def test_decisions_by_a_third_party_are_counted_as_unchecked(memory):

@@ -1,7 +1,6 @@
 """Whatever bytes it is given, the decoder gives an event or a clear error."""
 
 from contextlib import suppress
-from typing import get_args
 
 import msgspec
 import pytest
@@ -13,7 +12,6 @@ from ebbtide.events import codec
 from ebbtide.events.base import Basis
 from ebbtide.events.policy import Policy
 from ebbtide.events.vocabulary import Archived, Created, Remembered, Touched
-from ebbtide.projections.fold import FOLDS, kind_code
 
 SEEDED = settings(max_examples=1000, deadline=None, derandomize=True, database=None)
 BODIES = [
@@ -22,7 +20,7 @@ BODIES = [
     Archived(0, Basis(1, "reason", 1, {"energy": 1})),
 ]
 RECORDS = [codec.pack(codec.Envelope(1, 0, "caller", 0, body), codec.GENESIS) for body in BODIES]
-KINDS = [codec.kind_of(body) for body in get_args(codec.AnyEvent)]
+KINDS = [codec.kind_of(body) for body in codec.EVENTS]
 VALUES = st.recursive(
     st.none()
     | st.booleans()
@@ -65,8 +63,3 @@ def test_deep_nesting_is_an_error_and_not_a_crash():
 def test_an_ill_typed_event_is_stopped_before_it_is_written():
     with pytest.raises(msgspec.ValidationError):
         codec.pack(codec.Envelope(1, 0, "caller", 0, Touched("one", 0)), codec.GENESIS)
-
-
-def test_every_kind_has_a_fold_and_a_code_of_its_own():
-    assert set(FOLDS) == set(get_args(codec.AnyEvent))
-    assert len(set(map(kind_code, KINDS))) == len(KINDS)

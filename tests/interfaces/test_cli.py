@@ -23,7 +23,6 @@ OWN_MODULES = ("memories", "reading", "upkeep", "review", "log", "erase", "demo"
 @pytest.fixture(autouse=True)
 def quick_embedder(isolated, monkeypatch):
     monkeypatch.setenv("EBBTIDE_EMBEDDER", "support:WordEmbedder")
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
 
 
 def run(*arguments, expect=0, input=None):

@@ -8,7 +8,6 @@ import json
 from enum import Enum
 from itertools import count
 from pathlib import Path
-from typing import get_args
 
 import msgspec
 import pytest
@@ -20,7 +19,7 @@ from ebbtide.events.policy import Policy
 
 FILE = Path(__file__).with_name("stored-bytes.json")
 PINNED = json.loads(FILE.read_text()) if FILE.exists() else {"structs": {}, "codes": {}}
-STRUCTS = {codec.kind_of(event): event for event in get_args(codec.AnyEvent)}
+STRUCTS = {codec.kind_of(event): event for event in codec.EVENTS}
 STRUCTS |= {
     each.__name__: each for each in (codec.Envelope, Content, tasks.TaskContent, *debates.Sealed.__subclasses__())
 }

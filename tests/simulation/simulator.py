@@ -17,8 +17,10 @@ from pathlib import Path
 import lmdb
 
 from ebbtide import RefusedError, StoreError
-from ebbtide.actors.runtime.crew import Crew, run_to_the_end
-from ebbtide.actors.runtime.passes import Round
+from ebbtide.actors.embedder import EmbedderWorker
+from ebbtide.actors.rules import RULES
+from ebbtide.actors.runtime.passes import RuleWorker
+from ebbtide.actors.runtime.worker import PassContext, run_in_rounds
 from ebbtide.audit.comparing import difference
 from ebbtide.audit.verify import verify
 from ebbtide.commands.editing import Forget, Relate, SetPolicy, Update
@@ -26,7 +28,7 @@ from ebbtide.commands.erasing import Erase
 from ebbtide.commands.resolving import Resolve
 from ebbtide.commands.saving import Remember
 from ebbtide.commands.transaction import Command, Committer
-from ebbtide.commands.undoing import Undo, rows_at
+from ebbtide.commands.undoing import Undo
 from ebbtide.commands.using import Access, Touch
 from ebbtide.events import vocabulary as v
 from ebbtide.events.base import Verdict
@@ -34,6 +36,7 @@ from ebbtide.events.codec import kind_of
 from ebbtide.projections.digest import digest
 from ebbtide.projections.ids import id_of, row_of
 from ebbtide.projections.reviews import waiting
+from ebbtide.projections.tiers import rows_at
 from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.records import record
 from ebbtide.store.disk import DiskStore
@@ -82,7 +85,7 @@ class Simulation:
         self.random, self.folder, self.now = random.Random(seed), folder, START_US
         self.model, self.mailbox, self.digests, self.seen = Model(), [], {}, Counter()
         self.embedding = GuardedEmbedder(QuickEmbedder if seed % 3 else None)
-        self.workers = Crew(self.embedding).workers
+        self.workers = [EmbedderWorker(self.embedding), *map(RuleWorker, RULES)]
         self.stores = [DiskStore(folder, self.now), DiskStore(folder, self.now)]
 
     def close(self):
@@ -169,11 +172,13 @@ class Simulation:
 
         for worker in self.random.sample(self.workers, 2):
             with suppress(Crash):
-                worker.run(Round(self.store, submit, lambda: self.now))
+                worker.run(PassContext(self.store, submit, lambda: self.now))
 
     def settle(self):
-        round = Round(self.store, lambda command: self.commit([Message(command, self.now)])[0], lambda: self.now)
-        run_to_the_end(round, self.workers)
+        context = PassContext(
+            self.store, lambda command: self.commit([Message(command, self.now)])[0], lambda: self.now
+        )
+        run_in_rounds(context, self.workers)
 
     def jump(self):
         days = self.random.choice((0.01, 1, 1, 5, 30, 200, -0.5, -40))
@@ -186,7 +191,7 @@ class Simulation:
             store.publish_snapshot(after=0)
         store.close()
         self.stores.append(DiskStore(self.folder, self.now))
-        self.workers = Crew(self.embedding).workers
+        self.workers = [EmbedderWorker(self.embedding), *map(RuleWorker, RULES)]
         self.seen["restart"] += 1
 
     def commit(self, group):

@@ -1,0 +1,87 @@
+"""Decisions that move a memory between tiers, or warn that it is about to move."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from ebbtide.events import vocabulary as v
+from ebbtide.events.base import Action, Standing, Tier
+from ebbtide.projections.kinds.base import (
+    DecisionKind,
+    Replica,
+    Sentence,
+    Subject,
+)
+from ebbtide.projections.kinds.context import Logged
+from ebbtide.projections.state import (
+    ARCHIVED,
+    LONG_TERM,
+    SHORT_TERM,
+    Change,
+    State,
+)
+
+
+def _may_decay(state: State, row: int) -> bool:
+    return state.memories.tier[row] == SHORT_TERM and not state.memories.pinned[row]
+
+
+class Flagged(DecisionKind[v.Flagged]):
+    replica = Replica.LOG_ONLY
+    undo_first = ()
+    rests_on_energy, worth_a_review = True, False
+
+    def fold(self, state: State, event: v.Flagged, at: int, origin: str) -> None:
+        state.memories.urgency[event.memory] = event.urgency
+        state.note_change(event.memory, Change.NOTED)
+
+    def sentence(self, event: v.Flagged, logged: Logged) -> Sentence:
+        urgency = event.urgency.name.lower()
+        return f"Flagged {logged.ids(event.memory)} as {urgency}", {"urgency": urgency}
+
+    def subjects(self, event: v.Flagged) -> list[Subject]:
+        return [(Action.FLAG, event.memory, event.memory)]
+
+    def fits(self, state: State, event: v.Flagged) -> bool:
+        return _may_decay(state, event.memory) and state.memories.urgency[event.memory] < event.urgency
+
+
+class Archived(DecisionKind[v.Archived]):
+    undo_first = (v.Merged, v.Consolidated, v.Promoted, v.Archived)
+    rests_on_energy = True
+
+    def fold(self, state: State, event: v.Archived, at: int, origin: str) -> None:
+        state.memories.tier[event.memory] = ARCHIVED
+        state.note_change(event.memory, Change.NOTED)
+
+    def sentence(self, event: v.Archived, logged: Logged) -> Sentence:
+        return f"Archived {logged.ids(event.memory)}", {}
+
+    def subjects(self, event: v.Archived) -> list[Subject]:
+        return [(Action.ARCHIVE, event.memory, event.memory)]
+
+    def fits(self, state: State, event: v.Archived) -> bool:
+        return _may_decay(state, event.memory)
+
+    def undone(self, event: v.Archived, logged: Logged) -> Iterable[Standing]:
+        yield replace(logged.state.standing(event.memory), tier=Tier.SHORT_TERM)
+
+
+class Promoted(DecisionKind[v.Promoted]):
+    undo_first = (v.Merged, v.Consolidated)
+
+    def fold(self, state: State, event: v.Promoted, at: int, origin: str) -> None:
+        state.memories.tier[event.memory], state.memories.urgency[event.memory] = LONG_TERM, 0
+        state.note_change(event.memory, Change.NOTED)
+
+    def sentence(self, event: v.Promoted, logged: Logged) -> Sentence:
+        return f"Promoted {logged.ids(event.memory)} to long-term", {}
+
+    def subjects(self, event: v.Promoted) -> list[Subject]:
+        return [(Action.PROMOTE, event.memory, event.memory)]
+
+    def fits(self, state: State, event: v.Promoted) -> bool:
+        return state.memories.tier[event.memory] != LONG_TERM
+
+    def undone(self, event: v.Promoted, logged: Logged) -> Iterable[Standing]:
+        yield replace(logged.state.standing(event.memory), tier=Tier.SHORT_TERM)
