@@ -20,12 +20,9 @@ def _in_order(*columns: Array) -> list[Array]:
 
 def _contents(index: Index, state: State) -> Iterator[tuple[str, list[Array]]]:
     """What an index holds, without its layout, which depends on the order in which it was built."""
-    m, labels, rows = state.memories, index.labels, np.flatnonzero(state.memories["born"])
+    labels, rows = index.labels, np.flatnonzero(state.memories["revised"])
     yield "descriptions of texts", [index.documents[name][rows] for name in _DESCRIBING]
-    # A memory keeps the place in its conversation that it was first given. A rebuild cannot know that place
-    # once the memory is erased or replaced by key.
-    if not state.meta.last_erase and not (m["keyed"] & (m["edited"] > 0)).any():
-        yield "conversations", [index.documents[name][rows] for name in _THREADING]
+    yield "conversations", [index.documents[name][rows] for name in _THREADING]
     held = labels["field"] > 0
     yield "labels", _in_order(*(column[held] for column in labels.arrays().values()))
     windows = index.windows_of(rows)

@@ -12,10 +12,9 @@ from ebbtide.audit import rulings
 from ebbtide.audit.comparing import difference
 from ebbtide.events import codec, limits
 from ebbtide.events import vocabulary as v
-from ebbtide.events.base import Basis, Body, Decision, basis_of
+from ebbtide.events.base import Basis, Decision, basis_of
 from ebbtide.events.errors import DamagedStoreError, InvalidInputError, StoreError
 from ebbtide.events.units import Progress
-from ebbtide.projections.digest import digest
 from ebbtide.projections.fold import fold
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.state import ERASED
@@ -82,13 +81,6 @@ def _records(log: Log, until: int) -> Iterator[bytes]:
             done += 1
 
 
-def _seals(body: Body) -> list[tuple[int, bytes]]:
-    if isinstance(body, v.Embedded):
-        return [(item.memory, item.sealed) for item in body.vectors]
-    # The first field of an event with a seal is the seal's owner.
-    return [(getattr(body, body.__struct_fields__[0]), sealed)] if (sealed := getattr(body, "sealed", b"")) else []
-
-
 class _Audit:
     """One walk over the log, which folds it afresh."""
 
@@ -99,17 +91,17 @@ class _Audit:
         self._problems: dict[str, Problem] = {}
         self._hash = codec.GENESIS
         self._checked = self._unchecked = 0
-        self._snapshot_fault: Problem | None = None
+        self._differences: list[Problem] = []
 
     def report(self, position: int, message: str) -> None:
         if len(self._problems) < _MOST_PROBLEMS:
             self._problems.setdefault(message, Problem(position, message))
 
-    def run(self, head: Head | None, progress: Progress | None, live: tuple[int, str] | None) -> Verification:
+    def run(self, head: Head | None, progress: Progress | None, live: snapshot.Projections | None) -> Verification:
         state, kept = self._store.state, self._snapshot()
         until, seen = 0, False
         try:
-            until = live[0] if live else self._log.length()
+            until = live.state.position if live else self._log.length()
             for record in _records(self._log, until):
                 if not self._step(record):
                     break
@@ -117,7 +109,7 @@ class _Audit:
                     head is not None and head.hash == self._hash and head.position in (None, state.position)
                 )
                 if kept and kept.state.position == state.position:
-                    self._compare(kept)
+                    self._compare(kept, f"the snapshot differs from a replay in its {{}}; {self._remedy()}")
                 if progress and (state.position % _REPORT_EVERY == 0 or state.position == until):
                     progress("verify", state.position, until)
             else:
@@ -144,7 +136,7 @@ class _Audit:
         body = event.body
         if isinstance(body, v.Created) != (position == 1) or not 0 <= event.cause < position:
             self.report(position, f"the {codec.kind_of(body)} event at position {position} is out of place")
-        for owner, sealed in _seals(body):
+        for owner, sealed in codec.seals(body):
             try:
                 self._store.unseal(owner, sealed, position)
             except DamagedStoreError as error:
@@ -185,18 +177,17 @@ class _Audit:
     def _remedy(self) -> str:
         return f"delete {self._folder / snapshot.SNAPSHOT_FILE}, and it is rebuilt from the log"
 
-    def _compare(self, kept: snapshot.Projections) -> None:
+    def _compare(self, kept: snapshot.Projections, message: str) -> None:
         with suppress(DamagedStoreError):
             if part := difference(kept, self._store.projections()):
-                message = f"the snapshot differs from a replay in its {part}; {self._remedy()}"
-                self._snapshot_fault = Problem(kept.state.position, message)
+                self._differences.append(Problem(kept.state.position, message.replace("{}", part, 1)))
 
-    def _finish(self, until: int, unseen: Head | None, live: tuple[int, str] | None) -> None:
+    def _finish(self, until: int, unseen: Head | None, live: snapshot.Projections | None) -> None:
         state = self._store.state
         if state.position < until:
             self.report(state.position + 1, f"the log ends at position {state.position}, but had {until} events")
-        elif live and live[1] != digest(state):
-            self.report(0, f"this process's state differs from a replay; {self._remedy()} at the next opening")
+        elif live:
+            self._compare(live, f"this process's {{}} differs from a replay; {self._remedy()} at the next opening")
         if unseen and unseen.position is None:
             self.report(0, "no event has the given hash: the log was cut off or rewritten, or is another store's")
         elif unseen and unseen.position and unseen.position > state.position:
@@ -208,8 +199,9 @@ class _Audit:
         last_erase = self._check_keys()
         self._log.check_pages(thorough=True)
         # An erase voids the snapshots before it, and changes what their contents can be compared with.
-        if self._snapshot_fault and self._snapshot_fault.position >= last_erase:
-            self.report(0, self._snapshot_fault.message)
+        for found in self._differences if not self._problems else ():  # other damage would explain them
+            if found.position >= last_erase:
+                self.report(0, found.message)
 
     def _check_keys(self) -> int:
         """Tombstones must be where the log says, and nowhere else. Returns the position of the last erase."""
@@ -238,7 +230,7 @@ def verify(store: DiskStore, head: Head | None, progress: Progress | None) -> Ve
     live = None
     try:
         with store:
-            live = store.state.position, digest(store.state)
+            live = snapshot.Projections(store.state.fork(), store.index().fork(), store.identities())
     except (StoreError, *UNFOLDABLE):
         if store.closed():  # anything else the walk meets too, and names
             raise

@@ -11,6 +11,7 @@ from ebbtide import Event, Memory
 from ebbtide.messages import Forget, Remember
 
 _WRITERS, _SAVES = 4, 2000
+_IDLE_SECONDS = 10
 
 
 def _write(store: Path, writer: int) -> tuple[float, float]:
@@ -39,8 +40,18 @@ def run(scratch: Path) -> Iterator[Figure]:
     with Memory.open(scratch / "deciding", embedder=None) as memory:
         decisions: queue.Queue[Event] = queue.Queue()
         memory.subscribe(lambda event: event.kind == "promoted" and decisions.put(event))
-        waited = median_ms(lambda n: (memory.remember(f"Pin {n}", pinned=True), decisions.get(timeout=30)), range(15))
+        waited = median_ms(lambda n: (memory.remember(f"Pin {n}", pinned=True), decisions.get(timeout=30)), range(50))
+        saved = median_ms(lambda n: memory.remember(f"Plain {n}"), range(200))
         yield Figure("From saving a pinned memory to hearing of its promotion", waited, "ms")
+        yield Figure("The same, over a save", waited / saved, "×", at_most=10)
+        memory.consolidate()
+    with Memory.open(scratch / "deciding", embedder=None):
+        time.sleep(2)
+        began = time.process_time()
+        time.sleep(_IDLE_SECONDS)
+        yield Figure(
+            "An idle store's use of one core", 100 * (time.process_time() - began) / _IDLE_SECONDS, "%", at_most=0.1
+        )
     with multiprocessing.get_context("spawn").Pool(_WRITERS) as pool:
         starts, ends = zip(*pool.starmap(_write, [(scratch / "shared", n) for n in range(_WRITERS)]), strict=True)
     with Memory.open(scratch / "shared", background=False, embedder=None) as memory:

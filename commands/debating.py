@@ -59,7 +59,7 @@ class RecordProblemVectors(Command[None], frozen=True):
 
     name: str
     dimensions: int
-    vectors: Mapping[int, bytes]  # by entry
+    vectors: Mapping[int, bytes]  # by key slot
 
     def apply(self, txn: Transaction) -> None:
         state, meta, table = txn.state, txn.state.meta, txn.state.debates
@@ -67,8 +67,8 @@ class RecordProblemVectors(Command[None], frozen=True):
             txn.emit(EmbedderChosen(self.name, self.dimensions), EMBEDDER)
         if (meta.embedder, meta.dimensions) != (self.name, self.dimensions):
             return
-        for entry, stored in self.vectors.items():
-            row = table.owner[entry]
+        for row, stored in self.vectors.items():
+            entry = entry_of(state, row)
             if table.vector[entry] <= meta.embedder_position and state.memories.status[row] != ERASED:
                 txn.emit(d.DebateEmbedded(row, txn.store.keys.seal(row, stored)), EMBEDDER, table.opened[entry])
 

@@ -46,6 +46,14 @@ def kind_of(body: Body | type[Body]) -> str:
     return str(body.__struct_config__.tag)
 
 
+def seals(body: Body) -> list[tuple[int, bytes]]:
+    """Each seal in an event with its owner, which is the first field of the array that holds it."""
+    parts = body.vectors if isinstance(body, vocabulary.Embedded) else (body,)
+    return [
+        (getattr(part, part.__struct_fields__[0]), seal) for part in parts if (seal := getattr(part, "sealed", b""))
+    ]
+
+
 def pack(envelope: Envelope, previous: bytes) -> bytes:
     payload = _encode(envelope)
     _decode(payload)  # encoding does not validate, and one bad event would stop every replay

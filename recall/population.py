@@ -20,11 +20,12 @@ _CACHED = 16
 class Population:
     """It holds until the index changes or a memory is retired, and each part is computed on first use."""
 
-    def __init__(self, state: State, index: Index, scopes: tuple[int, ...]) -> None:
+    def __init__(self, state: State, index: Index, scopes: tuple[int, ...], mask: Array | None = None) -> None:
+        """`mask` names the rows, where they are not the scopes' current memories."""
         self.state = state
         self.index = index
         self.scopes = scopes
-        self.mask = in_scopes(state, scopes) & with_status(state, Status.CURRENT)
+        self.mask = in_scopes(state, scopes) & with_status(state, Status.CURRENT) if mask is None else mask
         self.rows = np.flatnonzero(self.mask)
         self._marks = state.changes.size
         self.trust = len(self.rows) / (len(self.rows) + _PRIOR)

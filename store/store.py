@@ -4,17 +4,22 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
+
+import msgspec
+import numpy as np
 
 from ebbtide.events import codec
 from ebbtide.events.content import Content, decode_content
+from ebbtide.events.debates import DebateOpened, Opening
 from ebbtide.events.errors import DamagedStoreError, StoreError
-from ebbtide.events.vocabulary import Consolidated, Edited, Embedded, Remembered
+from ebbtide.events.vocabulary import Consolidated, Edited, Remembered
+from ebbtide.projections.debates import entry_of
 from ebbtide.projections.fold import fold
 from ebbtide.projections.links import absorbed_by
 from ebbtide.projections.search.identities import Identities, fingerprint
-from ebbtide.projections.search.index import Index
-from ebbtide.projections.state import Change, State
+from ebbtide.projections.search.index import Index, vector_positions
+from ebbtide.projections.state import ERASED, Change, Owner, State
 from ebbtide.projections.table import Array
 from ebbtide.store.keys import Keys
 from ebbtide.store.log import Log, ScratchLog, hash_at, read, scan
@@ -41,7 +46,7 @@ class UnsealedCache:
 def _known_or(
     known: dict[int, tuple[int, _T]], rows: Array, positions: Array, unseal: Callable[[list[int]], Sequence[_U]]
 ) -> list[_T | _U]:
-    pairs = zip(rows.tolist(), positions[rows].tolist(), strict=True)
+    pairs = zip(rows.tolist(), positions.tolist(), strict=True)
     held = [entry[1] if (entry := known.get(row)) and entry[0] == position else None for row, position in pairs]
     rest = iter(unseal(rows[[each is None for each in held]].tolist()))
     return [next(rest) if each is None else each for each in held]
@@ -178,16 +183,17 @@ class Store:
         return self._index
 
     def index_rows(self, stop: int, unsealed: UnsealedCache) -> None:
-        """Index what is stale below a row. It goes in order of row, since conversations are threaded so."""
+        """Index what is stale below a row."""
         index, state, m = self._own_index(), self.state, self.state.memories
         try:
             texts, vectors = (rows[rows < stop] for rows in index.stale(state))
             for start in range(0, len(texts), INDEX_BATCH):
                 rows = texts[start : start + INDEX_BATCH]
-                index.put_contents(state, rows, _known_or(unsealed.contents, rows, m["revised"], self.contents))
+                index.put_contents(state, rows, _known_or(unsealed.contents, rows, m["revised"][rows], self._texts))
             for start in range(0, len(vectors), INDEX_BATCH):
                 rows = vectors[start : start + INDEX_BATCH]
-                index.put_vectors(state, rows, _known_or(unsealed.vectors, rows, m["vector"], self._stored_vectors))
+                positions = vector_positions(state, rows)
+                index.put_vectors(state, rows, _known_or(unsealed.vectors, rows, positions, self.stored_vectors))
         except StoreError:
             raise  # raised between batches, so the index is whole
         except BaseException:
@@ -195,15 +201,28 @@ class Store:
             raise
         self.work += len(texts) + len(vectors)
 
-    def _stored_vectors(self, rows: list[int]) -> list[bytes]:
-        wanted = {row: self.state.memories.vector[row] for row in rows}
-        found: dict[int, bytes | None] = {}
-        for position in sorted(set(wanted.values()) - {0}):
-            body = self.event_at(position).body
-            assert isinstance(body, Embedded)
-            for item in body.vectors:
-                if wanted.get(item.memory) == position:
-                    found[item.memory] = self.keys.unseal(item.memory, item.sealed, position)
+    def _texts(self, rows: list[int]) -> list[Content | None]:
+        owners = self.state.memories.owner
+        found = zip(rows, self.contents(rows), strict=True)
+        return [self.problem(row) if owners[row] == Owner.DEBATE else content for row, content in found]
+
+    def problem(self, debate: int) -> Content | None:
+        """What a debate is searched by, or None once it is erased."""
+        position = self.state.debates.opened[entry_of(self.state, debate)]
+        plain = self.unseal(debate, cast(DebateOpened, self.event_at(position).body).sealed, position)
+        if plain is None or self.state.memories.status[debate] == ERASED:
+            return None
+        return Content(msgspec.msgpack.decode(plain, type=Opening).problem)
+
+    def stored_vectors(self, rows: list[int]) -> list[bytes]:
+        """Empty for a memory or debate that has none."""
+        wanted = dict(zip(rows, vector_positions(self.state, np.array(rows, np.int64)).tolist(), strict=True))
+        found = {
+            owner: self.unseal(owner, sealed, position)
+            for position in sorted(set(wanted.values()) - {0})
+            for owner, sealed in codec.seals(self.event_at(position).body)
+            if wanted.get(owner) == position
+        }
         return [found.get(row) or b"" for row in rows]
 
     def projections(self) -> Projections:

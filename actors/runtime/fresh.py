@@ -33,10 +33,11 @@ def attend(
         is_little = is_little and store.index().documents["length"][unembedded].sum() <= _MOST_WORDS
         to_embed = {store.state.scope_of(row) for row in unembedded.tolist()} if is_little else set()
         unchecked = _among(store, np.flatnonzero(m["revised"] > store.log.checkpoint(merger.name)), scopes)
+        unchecked = unchecked[m["status"][unchecked] == CURRENT]
         to_merge = {
             store.state.scope_of(row)
             for row in (unchecked.tolist() if len(unchecked) <= _MOST_TO_MERGE else ())
-            if m.status[row] == CURRENT and not m.keyed[row] and near_identical(store, row)
+            if not m.keyed[row] and near_identical(store, row)
         }
         if to_merge and len(_among(store, merger.backlog(store, 0), scopes)) > _MOST_TO_MERGE:
             to_merge = set()

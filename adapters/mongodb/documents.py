@@ -8,7 +8,6 @@ from msgspec.structs import asdict
 from pymongo import ASCENDING, DESCENDING, IndexModel
 
 from ebbtide.adapters.mongodb.server import Document, Server
-from ebbtide.projections.debates import entry_of
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.search.vectors import unpacked
 from ebbtide.projections.state import Owner
@@ -93,7 +92,7 @@ class Batch:
                 )
         if debate.decided_at:
             decision = {"_id": debate.id, **about, **fields}
-            if stored := debates.stored_vector(store, entry_of(state, row)):
+            if stored := store.stored_vectors([row])[0]:
                 (vector,) = unpacked(stored, state.meta.dimensions)
                 decision["problem_embedding"] = (vector["codes"] * vector["scale"]).tolist()
                 decision["embedder"] = state.meta.embedder

@@ -54,7 +54,7 @@ class Decisions:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._directory = Directory()
-        self._search = Search(runtime, self._directory)
+        self._search = Search(runtime)
 
     @staticmethod
     def context_hash(problem: str) -> str:

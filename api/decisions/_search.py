@@ -1,24 +1,26 @@
 """Similar past decisions: from the replica if it answers, else by local vectors, else by keyword."""
 
-import math
-from collections import Counter
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 from msgspec.structs import asdict
 
 from ebbtide.actors.runtime.system import Runtime
 from ebbtide.commands.debating import RecordProblemVectors
-from ebbtide.events.debates import Opening
 from ebbtide.events.errors import EbbtideError, ModelError, NotFoundError, StoreError
-from ebbtide.projections.debates import entry_of, held_in
+from ebbtide.projections.debates import held_in
 from ebbtide.projections.ids import row_of
-from ebbtide.projections.search.vectors import Windows, quantised, unpacked
+from ebbtide.projections.search.index import DEBATES, vector_positions
+from ebbtide.projections.search.vectors import quantised
 from ebbtide.projections.state import Owner
 from ebbtide.projections.table import Array
-from ebbtide.recall.debates.directory import Directory
 from ebbtide.recall.debates.precedents import Searching
-from ebbtide.recall.debates.records import Debate, debate_of, sealed_at, stored_vector
+from ebbtide.recall.debates.records import Debate, debate_of
+from ebbtide.recall.keyword import Matches
+from ebbtide.recall.meaning import closeness
+from ebbtide.recall.population import Population
+from ebbtide.recall.query import MAX_QUERY_WORDS
 from ebbtide.store.backoff import Backoff
 from ebbtide.store.store import Store
 from ebbtide.text.windows import windows
@@ -28,7 +30,7 @@ _BATCH = 64
 
 
 class Precedent(Debate, frozen=True, kw_only=True):
-    score: float  # the cosine of the two problems' vectors, or of their words
+    score: float  # the cosine of the two problems' vectors, or by keyword from 0 to 1
 
 
 class Precedents(list[Precedent]):
@@ -39,9 +41,10 @@ class Precedents(list[Precedent]):
 
 
 class Search:
-    def __init__(self, runtime: Runtime, directory: Directory) -> None:
+    """Problems are in the store's one index, and are scored by the same code as memories."""
+
+    def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._directory = directory
         self._backoff = Backoff(first_seconds=0.25)
 
     def embed_soon(self, debate: str) -> None:
@@ -51,11 +54,8 @@ class Search:
             return
         try:
             with runtime.store as store:
-                entry, meta = entry_of(store.state, row_of(store.state, debate, Owner.DEBATE)), store.state.meta
-                if store.state.debates.vector[entry] > meta.embedder_position:
-                    return
-            model.require_match(meta)
-            self._embed([entry])
+                row = row_of(store.state, debate, Owner.DEBATE)
+            self._embed_missing(np.array([row]))
             self._backoff.succeeded()
         except ModelError as error:
             self._backoff.failed(str(error))
@@ -65,24 +65,24 @@ class Search:
     def similar(self, problem: str, scope: str, limit: int) -> Precedents:
         runtime, found = self._runtime, Precedents()
         with runtime.store as store:
-            entries = np.flatnonzero(held_in(store.state, scope) & (store.state.debates["decided"] > 0))
-            meta = store.state.meta
+            state = store.state
+            rows = state.debates["owner"][held_in(state, scope) & (state.debates["decided"] > 0)].astype(np.int64)
         try:
             if not runtime.model.ready:
-                runtime.model.query("ready", meta)
-            runtime.model.require_match(meta)
-            scores = self._by_meaning(self._vectors([problem])[0], scope, entries, limit, found)
+                runtime.model.query("ready", state.meta)
+            runtime.model.require_match(state.meta)
+            scores = self._by_meaning(self._vectors([problem])[0], scope, rows, limit, found)
         except ModelError as error:
             found.answered_by, found.notice = "keyword", str(error)
             with runtime.store as store:
-                scores = self._by_keyword(store, problem, scope, entries.tolist())
+                people = _population(store, scope, rows)
+                matches = Matches(people, people.mask, word_keys(problem)[:MAX_QUERY_WORDS])
+                shares = zip(rows.tolist(), (matches.bm25(rows) * matches.coverage(rows)).tolist(), strict=True)
+            scores = {row: share for row, share in shares if share}
         with runtime.store as store:
-            for entry in sorted(scores, key=lambda entry: (-scores[entry], -entry)):
-                if len(found) == limit:
-                    break
-                debate = debate_of(store, store.state.debates.owner[entry])
-                if debate.status != "erased":
-                    found.append(Precedent(**asdict(debate), score=min(scores[entry], 1.0)))
+            best = sorted(scores, key=lambda row: (-scores[row], -row))
+            precedents = (Precedent(**asdict(debate_of(store, row)), score=min(scores[row], 1.0)) for row in best)
+            found.extend(islice((each for each in precedents if each.status != "erased"), limit))
         return found
 
     def _vectors(self, problems: list[str]) -> Array:
@@ -93,23 +93,25 @@ class Search:
         unit: Array = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-30)
         return unit
 
-    def _embed(self, entries: list[int]) -> dict[int, bytes]:
-        runtime, made = self._runtime, dict[int, bytes]()
-        for start in range(0, len(entries), _BATCH):
-            with runtime.store as store:
-                problems = {e: text for e in entries[start : start + _BATCH] if (text := _problem(store, e))}
-            if problems:
-                records = quantised(self._vectors(list(problems.values())))
-                batch = {entry: record.tobytes() for entry, record in zip(problems, records, strict=True)}
-                embedder = runtime.model.embedder()
-                with suppress(StoreError):  # a read-only store, or a full disk, still searches
-                    runtime.submit(RecordProblemVectors(embedder.name, int(embedder.dimensions), batch))
-                made |= batch
+    def _embed_missing(self, rows: Array) -> dict[int, Array]:
+        """Embed those of these debates that have no vector, and give the new vectors."""
+        runtime, made = self._runtime, dict[int, Array]()
+        with runtime.store as store:
+            missing = rows[vector_positions(store.state, rows) == 0].tolist()
+            problems = [(row, content.text) for row in missing if (content := store.problem(row))]
+        for start in range(0, len(problems), _BATCH):
+            runtime.model.require_match(store.state.meta)
+            batch, embedder = dict(problems[start : start + _BATCH]), runtime.model.embedder()
+            vectors = self._vectors(list(batch.values()))
+            stored = {row: record.tobytes() for row, record in zip(batch, quantised(vectors), strict=True)}
+            with suppress(StoreError):  # a read-only store, or a full disk, still searches
+                runtime.submit(RecordProblemVectors(embedder.name, int(embedder.dimensions), stored))
+            made.update(zip(batch, vectors, strict=True))
         return made
 
-    def _by_meaning(self, vector: Array, scope: str, entries: Array, limit: int, found: Precedents) -> dict[int, float]:
-        runtime, scores = self._runtime, dict[int, float]()
-        self._keep_vectors(scope, entries, len(vector), unrecorded_only=True)
+    def _by_meaning(self, vector: Array, scope: str, rows: Array, limit: int, found: Precedents) -> dict[int, float]:
+        runtime = self._runtime
+        scores = {row: float(made @ vector) for row, made in self._embed_missing(rows).items()}
         for server in (f.follower for f in runtime.follower_threads if limit and isinstance(f.follower, Searching)):
             try:
                 nearest = server.nearest(scope, runtime.model.embedder().name, vector, limit)
@@ -117,60 +119,27 @@ class Search:
                 found.notice = str(error)
                 continue
             with runtime.store as store:
-                state, wanted = store.state, set(entries.tolist())
+                state, wanted = store.state, set(rows.tolist())
                 if state.meta.last_erase > nearest.position:
                     found.notice = "the replica has yet to learn of an erase"
                     continue
                 for id, similarity in nearest.similarities.items():
                     with suppress(NotFoundError):
-                        if (entry := entry_of(state, row_of(state, id, Owner.DEBATE))) in wanted:
-                            scores[entry] = similarity
+                        if (row := row_of(state, id, Owner.DEBATE)) in wanted:
+                            scores[row] = similarity
                 # What has not been shipped yet is scored here.
-                changed = np.maximum(state.debates["decided"][entries], state.debates["vector"][entries])
-                entries, found.answered_by = entries[changed > nearest.position], nearest.answered_by
-        kept = self._keep_vectors(scope, entries, len(vector))
-        with runtime.store:
-            rows = np.flatnonzero(np.isin(kept["memory"], entries))
-            dots, owners = kept.dots(rows, vector[None])[:, 0], kept["memory"][rows]
-        best = np.lexsort((owners, dots))[::-1][:limit]
-        return scores | dict(zip(owners[best].tolist(), dots[best].tolist(), strict=True))
-
-    def _keep_vectors(self, scope: str, entries: Array, dimensions: int, *, unrecorded_only: bool = False) -> Windows:
-        """The scope's vectors in memory, with these debates among them. Those that have none are embedded."""
-        runtime = self._runtime
-        with runtime.store as store:
-            recorded = store.state.debates["vector"][entries] > store.state.meta.embedder_position
-            unrecorded = np.setdiff1d(entries[~recorded], self._kept(store, scope, dimensions)["memory"])
-        made = self._embed(unrecorded.tolist())
+                decided = state.debates["decided"][state.debates["owner"].searchsorted(rows)]
+                rows = rows[np.maximum(decided, vector_positions(state, rows)) > nearest.position]
+                found.answered_by = nearest.answered_by
         with runtime.store as store:
             runtime.model.require_match(store.state.meta)
-            kept = self._kept(store, scope, dimensions)
-            wanted = np.setdiff1d(unrecorded if unrecorded_only else entries, kept["memory"]).tolist()
-            if stored := {entry: raw for entry in wanted if (raw := made.get(entry) or stored_vector(store, entry))}:
-                kept.append(np.array(list(stored)), unpacked(b"".join(stored.values()), dimensions))
-            return kept
-
-    def _kept(self, store: Store, scope: str, dimensions: int) -> Windows:
-        lookups = self._directory.lookups(store, scope)
-        if lookups.vectors is None:
-            lookups.vectors = Windows(dimensions)
-        return lookups.vectors
-
-    def _by_keyword(self, store: Store, problem: str, scope: str, entries: list[int]) -> dict[int, float]:
-        """The cosine of the two sets of words, each weighted by its rarity in the scope."""
-        words, asked = self._directory.lookups(store, scope).words, frozenset(word_keys(problem))
-        for entry in entries:
-            if entry not in words:
-                words[entry] = frozenset(word_keys(_problem(store, entry)))
-        holders = Counter(word for entry in entries for word in words[entry])
-
-        def mass(some: frozenset[int]) -> float:
-            return math.fsum(math.log(1 + len(entries) / max(holders[word], 1)) ** 2 for word in some)
-
-        own, shared = mass(asked), {entry: asked & words[entry] for entry in entries}
-        return {entry: mass(both) / math.sqrt(own * mass(words[entry])) for entry, both in shared.items() if both}
+            if len(rows := rows[store.index().documents["windows"][rows] > 0]):
+                _, cosines = closeness(_population(store, scope, rows), rows, vector, centre=0, spread=0)
+                scores.update(zip(rows.tolist(), cosines.tolist(), strict=True))
+        return scores
 
 
-def _problem(store: Store, entry: int) -> str:
-    opening = sealed_at(store, store.state.debates.opened[entry], Opening)[1]
-    return opening.problem if opening else ""
+def _population(store: Store, scope: str, rows: Array) -> Population:
+    mask = np.zeros(store.state.memories.size, bool)
+    mask[rows] = True
+    return Population(store.state, store.index(), (DEBATES + store.state.meta.scopes.get(scope, 0),), mask)

@@ -30,7 +30,7 @@ class _DebateKind(Kind[E]):
 class DebateOpened(_DebateKind[d.DebateOpened]):
     def fold(self, state: State, event: d.DebateOpened, at: int, origin: str) -> None:
         state.claim(event.debate, event.scope)
-        state.memories.owner[event.debate] = Owner.DEBATE
+        state.memories.owner[event.debate], state.memories.revised[event.debate] = Owner.DEBATE, state.position
         entry = state.debates.add()
         state.debates.owner[entry], state.debates.opened[entry] = event.debate, state.position
         state.note_change(event.debate, _NOTED)

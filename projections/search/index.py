@@ -12,16 +12,18 @@ from ebbtide.events.content import Content
 from ebbtide.projections.search.keys import Field, as_label, key, scope_salt
 from ebbtide.projections.search.postings import Postings
 from ebbtide.projections.search.vectors import Windows, unpacked
-from ebbtide.projections.state import State
+from ebbtide.projections.state import ERASED, Owner, State
 from ebbtide.projections.table import Array, Table, column, spans
 from ebbtide.text.words import folded, packed_words, word_keys
+
+DEBATES = 1 << 32  # added to a scope's number for its debates, so that their words are counted apart
 
 _ONE = np.uint64(1)
 _BAG = np.uint64(0x2545F4914F6CDD1D)
 
 
 class Documents(Table):
-    """One row per memory. Columns that name a memory hold its row + 1, and 0 for none."""
+    """One row per memory or debate. Columns that name a memory hold its row + 1, and 0 for none."""
 
     revised = column("u4")  # the state's columns of these names, as of the last indexing
     vector = column("u4")
@@ -31,7 +33,7 @@ class Documents(Table):
     sketch_low = column("u8")  # a 128-bit Bloom filter of its words
     sketch_high = column("u8")
     author = column("u8")
-    conversation = column("u4")  # the first memory of its conversation
+    conversation = column("u8")  # the key of its conversation in the postings, or 0
     before = column("u4")  # its neighbours in that conversation
     after = column("u4")
     first_window = column("u4")
@@ -92,6 +94,22 @@ def _label_keys(content: Content) -> bytes:
     return b"".join([key.to_bytes(8, "little") for key in keys])
 
 
+def searched_scopes(state: State, rows: Array) -> Array:
+    m = state.memories
+    return np.asarray(m["scope"][rows].astype(np.int64) + DEBATES * (m["owner"][rows] == Owner.DEBATE))
+
+
+def vector_positions(state: State, rows: Array) -> Array:
+    """Where the vectors of these memories and debates are logged; 0 for one that has none."""
+    m, debates = state.memories, state.debates
+    positions: Array = m["vector"][rows]
+    if debates.size:
+        is_debate = (m["owner"][rows] == Owner.DEBATE) & (m["status"][rows] != ERASED)
+        logged = debates["vector"][debates["owner"].searchsorted(rows[is_debate])]
+        positions[is_debate] = logged * (logged > state.meta.embedder_position)
+    return positions
+
+
 class Index:
     def __init__(self) -> None:
         self.documents = Documents()
@@ -118,10 +136,10 @@ class Index:
             self.version += 1
             documents["vector"][:] = documents["windows"][:] = 0
         few = self.changes_seen and state.changes.size - self.changes_seen < m.size // 8
-        rows = np.unique(state.changes["memory"][self.changes_seen :]) if few else np.flatnonzero(m["born"])
+        rows = np.unique(state.changes["memory"][self.changes_seen :]) if few else np.flatnonzero(m["revised"])
         return (
             rows[documents["revised"][rows] != m["revised"][rows]].astype(np.int64),
-            rows[documents["vector"][rows] != m["vector"][rows]].astype(np.int64),
+            rows[documents["vector"][rows] != vector_positions(state, rows)].astype(np.int64),
         )
 
     def find(self, scope: int, keys: Sequence[int]) -> list[tuple[Array, Array]]:
@@ -138,14 +156,15 @@ class Index:
             self.postings.remove(rows[~is_new])
             self.labels.drop(rows[~is_new])
         documents["revised"][rows] = state.memories["revised"][rows]
-        for name in ("length", "asks", "bag", "sketch_low", "sketch_high", "author"):
+        left = documents["conversation"][rows]
+        for name in ("length", "asks", "bag", "sketch_low", "sketch_high", "author", "conversation", "before", "after"):
             documents[name][rows] = 0
-        kept = np.array([content is not None for content in contents])
-        present = [content for content in contents if content is not None]
-        if not present:
-            return
-        rows = rows[kept]
-        self._thread(state, rows, present, is_new[kept])
+        if present := [content for content in contents if content is not None]:
+            self._add(state, rows[[content is not None for content in contents]], present)
+        self._thread(np.union1d(left, documents["conversation"][rows]))
+
+    def _add(self, state: State, rows: Array, present: list[Content]) -> None:
+        documents = self.documents
         for row, content in zip(rows.tolist(), present, strict=True):
             if content.tags or content.context:
                 self.labels.put(row, content)
@@ -156,7 +175,9 @@ class Index:
         keys = np.frombuffer(b"".join(packed), np.uint64)
         sizes = np.array([len(part) // 8 for part in packed])
         bags = self._describe(rows, keys, np.cumsum(sizes) - sizes)
-        salts = np.fromiter(map(scope_salt, state.memories["scope"][rows].tolist()), np.uint64)
+        salts = np.fromiter(map(scope_salt, searched_scopes(state, rows).tolist()), np.uint64)
+        talks = np.array([key(Field.CONVERSATION, c.conversation) if c.conversation else 0 for c in present], np.uint64)
+        documents["conversation"][rows] = (talks ^ salts) * (talks > 0)
         self.postings.add(
             np.concatenate((keys ^ np.repeat(salts, sizes), bags ^ salts)),
             np.concatenate((np.repeat(rows, sizes), rows)),
@@ -173,22 +194,13 @@ class Index:
         documents["bag"][rows] = bags
         return bags
 
-    def _thread(self, state: State, rows: Array, contents: Sequence[Content], is_new: Array) -> None:
-        """Append each new memory to its conversation."""
-        documents = self.documents
-        last: dict[tuple[int, str], int] = {}
-        for row, content, new in zip(rows.tolist(), contents, is_new.tolist(), strict=True):
-            if not (new and content.conversation):
-                continue
-            scope, name = talk = state.memories.scope[row], content.conversation
-            if talk not in last:
-                ((earlier, _),) = self.find(scope, [key(Field.CONVERSATION, name)])
-                last[talk] = int(earlier.max()) if len(earlier) else -1
-            previous, last[talk] = last[talk], row
-            documents.conversation[row] = row + 1
-            if previous >= 0:
-                documents.conversation[row] = documents.conversation[previous] or previous + 1
-                documents.before[row], documents.after[previous] = previous + 1, row + 1
+    def _thread(self, conversations: Array) -> None:
+        """Chain the turns of these conversations afresh, in the order of saving, as a rebuilt index would."""
+        before, after = self.documents["before"], self.documents["after"]
+        for rows, _ in self.postings.find(conversations[conversations > 0]):
+            turns = np.sort(rows, kind="stable").astype(np.int64)
+            before[turns[:1]] = after[turns[-1:]] = 0
+            before[turns[1:]], after[turns[:-1]] = turns[:-1] + 1, turns[1:] + 1
 
     def put_vectors(self, state: State, rows: Array, stored: Sequence[bytes]) -> None:
         """Replace the vectors of these memories. Empty bytes leave one with none."""
@@ -196,7 +208,7 @@ class Index:
         self.version += 1
         self.windows.drop(self.windows_of(rows))
         counts = np.array([len(part) // (dimensions + 4) for part in stored])
-        documents["vector"][rows] = state.memories["vector"][rows]
+        documents["vector"][rows] = vector_positions(state, rows)
         documents["windows"][rows] = counts
         if counts.any():
             first = self.windows.append(np.repeat(rows, counts), unpacked(b"".join(stored), dimensions))

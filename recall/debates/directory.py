@@ -14,7 +14,6 @@ from ebbtide.events import limits
 from ebbtide.events.debates import Opening
 from ebbtide.events.errors import NotFoundError
 from ebbtide.projections.ids import row_of
-from ebbtide.projections.search.vectors import Windows
 from ebbtide.projections.state import Owner, State
 from ebbtide.projections.table import Array
 from ebbtide.recall.debates.records import name_of, sealed_at
@@ -31,9 +30,6 @@ class ScopeLookups:
     hashes: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     workflows: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     debates_read: int = 0
-    # Filled by searches.
-    words: dict[int, frozenset[int]] = field(default_factory=dict)
-    vectors: Windows | None = None
 
 
 class Directory:
@@ -41,11 +37,11 @@ class Directory:
 
     def __init__(self) -> None:
         self._by_scope: dict[str, ScopeLookups] = {}
-        self._valid_for: tuple[State, int, int] | None = None
+        self._valid_for: tuple[State, int] | None = None
 
     def lookups(self, store: Store, scope: str) -> ScopeLookups:
         state = store.state  # a failed commit replaces it
-        valid_for = state, state.meta.last_erase, state.meta.embedder_position
+        valid_for = state, state.meta.last_erase
         if valid_for != self._valid_for:
             self._by_scope, self._valid_for = {}, valid_for
         if scope not in state.meta.scopes:

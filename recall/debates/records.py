@@ -218,16 +218,6 @@ def reliability_of(state: State, agent: int | None, name: str, scope: str) -> Re
     )
 
 
-def stored_vector(store: Store, entry: int) -> bytes | None:
-    """A debate's vector, if it has one from the store's present embedder."""
-    position = store.state.debates.vector[entry]
-    if position <= store.state.meta.embedder_position:
-        return None
-    body = store.event_at(position).body
-    assert isinstance(body, d.DebateEmbedded)
-    return store.unseal(body.debate, body.sealed, position)
-
-
 def agents_in(store: Store, row: int) -> set[int]:
     """The numbers of those who argued in a debate, even an erased one."""
     bodies = (store.event_at(position).body for position in store.state.positions_of(row))

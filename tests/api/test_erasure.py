@@ -206,3 +206,13 @@ def test_erasing_one_scope_leaves_the_others_and_an_empty_name_is_refused(memory
             memory.erase_scope(name)
     assert memory.position == position and memory.scopes() == ["north/1", "south"]
     assert texts(memory.recall("gate", scope=["north", "south"])) == ["The gate code is 7714"]
+
+
+def test_recall_after_erasing_a_turn_is_that_of_the_rebuilt_store(memory, open_memory, tmp_path):
+    turns = ["Hello there", "Where did you go on holiday?", "My passport is X123", "Lisbon, mostly", "Lovely city"]
+    saved = [memory.remember(turn, conversation="chat") for turn in turns]
+    memory.settle()
+    memory.erase(saved[2].id)
+    memory.backup(tmp_path / "rebuilt")
+    live, rebuilt = (each.recall("where was the holiday?", record=False) for each in (memory, open_memory("rebuilt")))
+    assert live == rebuilt and "Lisbon, mostly" in [hit.text for hit in live]

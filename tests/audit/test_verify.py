@@ -215,3 +215,11 @@ def test_an_erased_key_that_came_back_is_found_and_can_be_erased_again(memory, i
 def test_verifying_where_there_is_no_store_creates_none(tmp_path):
     assert "no store" in run_cli("verify", "--store", tmp_path / "typo", expect=1).stderr
     assert not (tmp_path / "typo").exists()
+
+
+def test_an_index_that_differs_from_a_rebuilt_one_is_found(memory):
+    saved = memory.remember_many({"text": text, "conversation": "chat"} for text in ("Where to?", "Secret", "Lisbon"))
+    memory.erase(saved[1].id)
+    assert memory.verify().ok
+    memory._store.index().documents.before[2] = 2
+    assert "conversations" in memory.verify().problems[0].message

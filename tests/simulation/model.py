@@ -16,6 +16,7 @@ class Note:
     scope: str
     text: str
     used_at: int
+    voice: tuple  # its author and conversation
     status: str = "current"
     tier: str = "short_term"
     pinned: bool = False
@@ -35,9 +36,9 @@ class Model:
         self.archive_below = 0.05
         self.inverses = {}  # position: what undoing it does
 
-    def add(self, row, scope, text, now):
+    def add(self, row, scope, text, now, voice):
         assert row not in self.notes, "a number was used twice"
-        self.notes[row] = Note(row, scope, text, now)
+        self.notes[row] = Note(row, scope, text, now, voice)
         return self.notes[row]
 
     def survivor(self, row):
@@ -118,7 +119,7 @@ class Model:
         whole.counted_day = max(days, default=None)
 
     def merge(self, position, whole, twin, tier_of):
-        assert plain(whole.text) == plain(twin.text), f"merged {whole} and {twin}"
+        assert (plain(whole.text), whole.voice) == (plain(twin.text), twin.voice), f"merged {whole} and {twin}"
         assert not self.is_vetoed("merge", whole, twin), "a merge was redone"
         was_pinned = whole.pinned
         self._absorb(whole, twin, True)

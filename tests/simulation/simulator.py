@@ -3,7 +3,8 @@
     cd tests && python -m simulation.simulator --seeds 10000 [--start 0] [--steps 40]
 
 Two handles on one LMDB store stand for two processes. Messages wait in one mailbox, from which they arrive in any
-order, in groups, twice, or into a commit that fails. Nothing runs on a thread, so a seed always gives the same run.
+order, in groups, twice, or into a commit that fails. Each actor's pass is a coroutine that stops before and after each
+proposal, so passes interleave with each other and with callers. No thread runs, so a seed always gives the same run.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import lmdb
+from greenlet import getcurrent, greenlet
 
 from ebbtide import RefusedError, StoreError
 from ebbtide.actors.embedder import EmbedderWorker
@@ -38,6 +40,8 @@ from ebbtide.projections.ids import id_of, row_of
 from ebbtide.projections.reviews import waiting
 from ebbtide.projections.tiers import rows_at
 from ebbtide.recall.embedding import GuardedEmbedder
+from ebbtide.recall.filters import Filters
+from ebbtide.recall.recaller import Recaller
 from ebbtide.recall.records import record
 from ebbtide.store.disk import DiskStore
 from ebbtide.store.log import TransactionLostError, scan
@@ -48,6 +52,7 @@ from support import WordEmbedder
 
 SCOPES = ("north", "north", "north", "south")
 FACTS = ("the valve opens at 40 bar", "the valve opens at 45 bar", "the kiln fires on Mondays", "the van is green")
+QUERIES = ("when does the valve open?", "what did ann say about the van?", "kiln", "")
 START_US = 1_767_600_000 * 10**6
 
 
@@ -86,9 +91,11 @@ class Simulation:
         self.model, self.mailbox, self.digests, self.seen = Model(), [], {}, Counter()
         self.embedding = GuardedEmbedder(QuickEmbedder if seed % 3 else None)
         self.workers = [EmbedderWorker(self.embedding), *map(RuleWorker, RULES)]
+        self.passes = {}  # by process and worker: those that are under way
         self.stores = [DiskStore(folder, self.now), DiskStore(folder, self.now)]
 
     def close(self):
+        self.kill_passes(self.stores)
         for store in self.stores:
             store.close()
 
@@ -99,9 +106,11 @@ class Simulation:
             return store
 
     def run(self, steps):
-        actions = {self.call: 12, self.deliver: 7, self.work: 4, self.settle: 0.5, self.jump: 3, self.restart: 0.7}
+        actions = {self.call: 12, self.deliver: 7, self.work: 14, self.compare_recall: 1}
+        actions |= {self.settle: 0.5, self.jump: 3, self.restart: 0.7}
         for action in self.random.choices(list(actions), list(actions.values()), k=steps):
             action()
+        self.kill_passes(self.stores)
         while self.mailbox:
             self.deliver()
         self.settle()
@@ -113,7 +122,8 @@ class Simulation:
         pick, state = self.random.choice, self.store.state
         fact = pick(FACTS)
         text, scope = pick((fact, fact.capitalize(), f"{fact}.")), pick(SCOPES)
-        commands = {"remember": (6, Remember(text, scope, tags=pick(((), ("yard",)))))}
+        voice = {"author": pick((None, None, None, "ann")), "conversation": pick((None, "chat"))}
+        commands = {"remember": (6, Remember(text, scope, tags=pick(((), ("yard",))), **voice))}
         if rows := list(self.model.notes):
             one, other = id_of(state, pick(rows)), id_of(state, pick(rows))
             commands |= {
@@ -156,23 +166,34 @@ class Simulation:
         self.seen["failed commit"] += 1
 
     def work(self):
-        """One actor's pass. Callers may get in first, and the actor may die with its proposal done, lost or late."""
+        """Take a pass one step further, or begin one. Its actor may die with its proposal done, lost or late."""
+        goes_on = self.passes and self.random.random() < 0.6
+        store, worker = key = (
+            self.random.choice(list(self.passes)) if goes_on else (self.store, self.random.choice(self.workers))
+        )
+        if key not in self.passes:
+            self.passes[key] = greenlet(lambda: worker.run(PassContext(store, self.submit, lambda: self.now)))
+        self.seen["interleaved pass"] += len(self.passes) > 1
+        with suppress(Crash):
+            self.passes[key].switch()
+        if self.passes[key].dead:
+            del self.passes[key]
 
-        def submit(command):
-            message, fate = Message(command, self.now), self.random.random()
-            if fate < 0.3:
-                self.deliver()
-            if 0.75 < fate < 0.9:
-                self.mailbox.append(message)
-            result = self.commit([message])[0] if fate < 0.8 else None
-            if fate > 0.7:
-                self.seen["actor crash"] += 1
-                raise Crash
-            return result
+    def submit(self, command):
+        message, fate = Message(command, self.now), self.random.random()
+        getcurrent().parent.switch()
+        if 0.8 < fate < 0.93:
+            self.mailbox.append(message)
+        result = self.commit([message])[0] if fate < 0.85 else None
+        if fate > 0.77:
+            self.seen["actor crash"] += 1
+            raise Crash
+        getcurrent().parent.switch()
+        return result
 
-        for worker in self.random.sample(self.workers, 2):
-            with suppress(Crash):
-                worker.run(PassContext(self.store, submit, lambda: self.now))
+    def kill_passes(self, stores):
+        for key in [key for key in self.passes if key[0] in stores]:
+            self.passes.pop(key).throw()
 
     def settle(self):
         context = PassContext(
@@ -187,11 +208,11 @@ class Simulation:
 
     def restart(self):
         store = self.stores.pop(self.random.randrange(2))
+        self.kill_passes([store])
         if self.random.random() < 0.6:
             store.publish_snapshot(after=0)
         store.close()
         self.stores.append(DiskStore(self.folder, self.now))
-        self.workers = [EmbedderWorker(self.embedding), *map(RuleWorker, RULES)]
         self.seen["restart"] += 1
 
     def commit(self, group):
@@ -242,8 +263,11 @@ class Simulation:
                 assert set(plain(command.text).split()) <= set(plain(same.text).split())
                 model.use_once_a_day(same, self.now)
             case Remember():
-                assert note or (command.scope, command.text) not in [(n.scope, n.text) for n in model.current()]
-                new = model.add(row_of(store.state, result.id), command.scope, command.text, self.now)
+                voice = command.author, command.conversation
+                assert note or (command.scope, command.text, voice) not in [
+                    (each.scope, each.text, each.voice) for each in model.current()
+                ]
+                new = model.add(row_of(store.state, result.id), command.scope, command.text, self.now, voice)
                 model.inverses[before + 1] = lambda: model.change(self.undoing_at, new, status="forgotten")
                 if note:
                     model.change(after, note, status="superseded", successor=new)
@@ -281,7 +305,8 @@ class Simulation:
                 sources = [notes[row] for row in body.sources]
                 content = store.content_at(body.memory, position)
                 text = content.text if content else " ".join(source.text for source in sources)
-                model.consolidate(position, model.add(body.memory, sources[0].scope, text, self.now), sources)
+                voice = (content.author, content.conversation) if content else None
+                model.consolidate(position, model.add(body.memory, sources[0].scope, text, self.now, voice), sources)
             case v.Superseded() if position not in model.inverses:
                 model.change(position, notes[body.memory], status="superseded", successor=notes[body.by])
             case v.Edited() if position not in model.inverses:  # a repeat brought a new tag
@@ -312,6 +337,18 @@ class Simulation:
                 assert (found.tier, found.pinned, found.uses) == expected, (found, note)
                 assert abs(found.energy - self.model.energy(note, self.now)) < 1e-9, (found, note)
 
+    def compare_recall(self):
+        """A process that has been running answers as one that has just rebuilt everything from the log."""
+        live, query, scope = self.store, self.random.choice(QUERIES), self.random.choice(SCOPES)
+        with Store(live.log, live.keys) as rebuilt, live:
+            hits = [
+                Recaller(each, self.embedding).recall(query, (scope,), Filters(), 10, self.now, exact=False)[0]
+                for each in (live, rebuilt)
+            ]
+            assert hits[0] == hits[1], f"recall differs after a rebuild: {hits}"
+            assert difference(live.projections(), rebuilt.projections()) is None
+        self.seen["recall with hits"] += bool(hits[0])
+
     def check_the_end(self):
         model, store = self.model, self.store
         position = store.state.position
@@ -322,7 +359,8 @@ class Simulation:
             if note.tier == "short_term" and not note.pinned and not model.is_vetoed("archive", note):
                 assert model.energy(note, self.now) > model.archive_below - 1e-6, f"{note} was not archived"
             for other in model.current():
-                twins = other.row < note.row and (other.scope, plain(other.text)) == (note.scope, plain(note.text))
+                twins = other.row < note.row and (other.scope, other.voice) == (note.scope, note.voice)
+                twins = twins and plain(other.text) == plain(note.text)
                 # A veto also keeps apart whatever its two memories have been merged into.
                 excused = all(model.ever_unmerged & {each.row for each in model.family(end)} for end in (note, other))
                 assert not twins or excused, f"{note} and {other} were not merged"
@@ -333,8 +371,7 @@ class Simulation:
             if recorded:
                 replay(store.log, fresh.state, past)
                 assert digest(fresh.state) == recorded, f"the digest of position {past} changed"
-        with fresh, store:
-            assert difference(store.projections(), fresh.projections()) is None
+        self.compare_recall()
 
 
 def simulate(seed, steps=40, afterwards=None):
