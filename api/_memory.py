@@ -261,10 +261,7 @@ class Memory(Reader):
         runtime = self._runtime
         runtime.flush()
         passes = runtime.context(scope=None if scope is None else limits.name(scope, "scope"), progress=progress)
-        context, dry_run = (
-            limits.optional(context, "context", limits.MAX_NOTE),
-            limits.flag(dry_run, "dry_run"),
-        )
+        context, dry_run = limits.optional(context, "context", limits.MAX_NOTE), limits.flag(dry_run, "dry_run")
         report = _reports.consolidate(runtime, runtime.workers(actors), passes, context, dry_run)
         runtime.await_followers()
         return report

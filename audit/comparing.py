@@ -1,4 +1,4 @@
-"""Whether projections that were kept, in a snapshot or in memory, are those that the log gives."""
+"""Checks that the state in a snapshot, or in memory, equals the state that a replay of the log gives."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Events as callers see them: with ids for numbers, fractions for fixed point, and a sentence."""
+"""Turns stored events into the `Event`s that callers see, with ids, fractions and a one-sentence summary."""
 
 from datetime import datetime
 from typing import Any

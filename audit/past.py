@@ -1,4 +1,4 @@
-"""The store as it was."""
+"""Builds a view of the store as it was at an earlier position or time."""
 
 import threading
 from datetime import datetime

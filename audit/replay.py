@@ -1,4 +1,4 @@
-"""Folding the log from nothing."""
+"""Rebuilds the state from the first event on, so that it can be compared with the live state."""
 
 import time
 

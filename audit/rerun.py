@@ -1,4 +1,4 @@
-"""Doing again, in a what-if's scratch store, what a caller once did. Each kind of event declares how."""
+"""Repeats callers' events in the scratch store of a what-if. Each kind of event declares how it is repeated."""
 
 from collections.abc import Mapping
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Whether a recorded decision follows from its inputs, its rule and the policy that was in force."""
+"""Checks that a recorded decision follows from its inputs, its rule and the policy that was in force."""
 
 from ebbtide.actors.rules import RULES
 from ebbtide.actors.view import RuleView

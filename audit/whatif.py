@@ -1,4 +1,4 @@
-"""What the actors would have done under another policy."""
+"""Simulates what the actors would have decided under another policy, without changing the store."""
 
 from collections import Counter
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Actors propose; here each proposal is checked again, against the state as it is now."""
+"""Checks each proposal of an actor against the current state, and appends those that still hold."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Recording what the model gave."""
+"""Records the vectors that the embedding model computed."""
 
 from collections.abc import Sequence
 

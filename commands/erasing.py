@@ -1,4 +1,4 @@
-"""What an erase takes with it."""
+"""The erase command, which also finds the other memories that must be erased with the one named."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Verdicts on reviews, and what each one does."""
+"""Applies the owner's verdict on a review, such as merging two memories or keeping both."""
 
 from functools import reduce
 

@@ -1,4 +1,4 @@
-"""The links that imported memories had elsewhere."""
+"""Recreates the links between imported memories."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Saving: new memories, repeats, keyed replacement and supersession."""
+"""Saves a memory. It may be new, repeat one, replace the one with its key, or supersede another."""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,4 +1,4 @@
-"""Adding tasks, and moving them along."""
+"""The commands that add a task and change its status."""
 
 import msgspec
 

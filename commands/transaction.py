@@ -1,4 +1,4 @@
-"""Commands run here, inside a write transaction, against the latest state."""
+"""The write transaction in which a command reads the latest state and appends its events."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

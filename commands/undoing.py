@@ -1,4 +1,4 @@
-"""Taking an event back with a later one. Each kind of event declares what that restores."""
+"""Undoes an event by appending another. Each kind of event declares what its undo restores."""
 
 from ebbtide.commands.saving import keyed
 from ebbtide.commands.transaction import Changed, Command, Transaction

@@ -1,4 +1,4 @@
-"""Uses: touches and recalls."""
+"""Records that memories were used, by a touch or a recall."""
 
 from collections.abc import Iterable
 

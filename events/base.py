@@ -1,4 +1,4 @@
-"""What all events are made of. Every tag, code and field order here is permanent."""
+"""The base classes and shared types of events. Every tag, code and field order here is permanent."""
 
 from enum import IntEnum
 

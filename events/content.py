@@ -1,4 +1,4 @@
-"""What is sealed inside the events of a memory."""
+"""The content of a memory, such as its text and tags, which events hold in encrypted form."""
 
 from typing import Any
 

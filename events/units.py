@@ -1,4 +1,4 @@
-"""The log holds integers only: microseconds for time, millionths for fractions."""
+"""Converts to and from the log's integer units: microseconds for time, millionths for fractions."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta

@@ -1,1 +1,1 @@
-"""The state that the events fold into, and the search index over it."""
+"""The state that is computed from the events, and the search index over it."""

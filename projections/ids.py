@@ -1,4 +1,4 @@
-"""Ids: a letter, the owner's number, and a check that catches typing slips and other stores' ids."""
+"""Makes and parses ids. An id is a letter, a row number, and a check against typos and other stores' ids."""
 
 import re
 from zlib import crc32

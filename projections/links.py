@@ -1,4 +1,4 @@
-"""Links between memories. A survivor has the links of everything that was merged into it."""
+"""Links between memories. A memory inherits the links of every memory that was merged into it."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -20,10 +20,7 @@ def add_link(state: State, source: int, target: int, kind: LinkType, strength: i
     links.position[entry] = state.position
     links.source[entry], links.target[entry] = source, target
     links.type[entry], links.strength[entry], links.automatic[entry] = kind, strength, automatic
-    links.previous_of_source[entry], links.previous_of_target[entry] = (
-        m.last_link[source],
-        m.last_link[target],
-    )
+    links.previous_of_source[entry], links.previous_of_target[entry] = m.last_link[source], m.last_link[target]
     m.last_link[source] = m.last_link[target] = entry + 1
     _set_live(state, entry, True)
 

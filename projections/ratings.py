@@ -1,4 +1,4 @@
-"""Elo, and the weight of an agent's vote. The writer records what Elo gives, so no fold runs these floats."""
+"""Computes agents' Elo ratings and vote weights. Ratings are logged, so a replay does not compute them again."""
 
 import math
 from collections.abc import Mapping

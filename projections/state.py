@@ -1,4 +1,4 @@
-"""Everything that the folds know. It is all integers and scope names, so erasure cannot change it."""
+"""The state that events are folded into. It holds only integers and scope names, so an erase cannot change it."""
 
 from collections.abc import Iterator
 from copy import deepcopy

@@ -1,4 +1,4 @@
-"""Where every memory stood at any position."""
+"""Looks up the tier and status that each memory had at any position of the log."""
 
 from bisect import bisect_right
 

@@ -1,4 +1,4 @@
-"""What an agent should know before it starts, as lines for a prompt."""
+"""Builds the brief: the memories that an agent should know before it starts, as lines for a prompt."""
 
 import re
 from collections.abc import Sequence

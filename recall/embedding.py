@@ -1,4 +1,4 @@
-"""The embedder, behind a guard: it may be absent, slow to load, failing, or not the store's."""
+"""Wraps the embedder, which may be absent, slow to load, failing, or not the one that made the store's vectors."""
 
 import logging
 import threading

@@ -1,4 +1,4 @@
-"""BM25 over a population, and the query's words among tags and contexts."""
+"""Scores memories by keyword: BM25 on their text, and matches in their tags and contexts."""
 
 import math
 

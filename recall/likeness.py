@@ -1,4 +1,4 @@
-"""How one memory relates to those near it. The merge actor and `.similar` share this judgement."""
+"""Judges whether two memories restate, contradict or resemble each other, for the merge actor and `.similar`."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

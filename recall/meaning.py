@@ -1,4 +1,4 @@
-"""Closeness in meaning."""
+"""Scores memories by how close their vectors are to the query's."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Orders that need no query, and the rule that keeps contradicting memories together."""
+"""Sorts memories when there is no query, and keeps contradicting memories next to each other."""
 
 from collections.abc import Callable, Iterable, Iterator
 

@@ -1,4 +1,4 @@
-"""What a query asks for: words, an author, days. Its text is never read as syntax."""
+"""Finds the words, the author and the dates that a query asks for. A query has no operators or other syntax."""
 
 import re
 from typing import NamedTuple

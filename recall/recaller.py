@@ -1,4 +1,4 @@
-"""One recall from end to end. The model runs between two short holds of the store's lock."""
+"""Runs one recall. The store's lock is released while the model embeds the query."""
 
 from itertools import islice
 

@@ -1,4 +1,4 @@
-"""The memories that could rank high, and so are worth scoring in full. In a small scope that is all of them."""
+"""Picks the memories that could rank high, so that only those are scored in full. In a small scope, all are."""
 
 from collections.abc import Iterator
 from functools import cached_property

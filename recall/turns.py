@@ -1,4 +1,4 @@
-"""A turn of a conversation is understood with the turns around it."""
+"""Finds the turns before and after each turn of a conversation, which count towards its score."""
 
 import numpy as np
 
@@ -18,10 +18,7 @@ class Turns:
         self.before = self.after = np.full(len(rows), len(rows))
         if self.in_conversation.any():
             self._previous = documents["before"].take(rows).astype(np.intp)
-            self.before, self.after = (
-                self._places(self._previous),
-                self._places(documents["after"].take(rows)),
-            )
+            self.before, self.after = self._places(self._previous), self._places(documents["after"].take(rows))
             self.opens = self.in_conversation & (self._previous == 0)
 
     def _places(self, links: Array) -> Array:

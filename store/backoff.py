@@ -1,4 +1,4 @@
-"""When to try again."""
+"""Spaces out retries, waiting longer after each failure."""
 
 import time
 

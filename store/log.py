@@ -1,4 +1,4 @@
-"""What a log offers, and a log in memory for dry runs and what-ifs."""
+"""The interface of an event log, and an in-memory log for dry runs and what-ifs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager

@@ -1,4 +1,4 @@
-"""All projections in one disposable file, laid out to be mapped rather than read."""
+"""Saves the projections to one memory-mapped file, so that a store opens quickly. It can always be rebuilt."""
 
 import mmap
 import os

@@ -1,4 +1,4 @@
-"""A log with its projections. Everything that reads the log in order to fill them is here."""
+"""`Store` holds a log and its projections, and reads new events to keep the projections up to date."""
 
 import threading
 from collections.abc import Callable, Sequence

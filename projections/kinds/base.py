@@ -1,4 +1,4 @@
-"""What the declaration of a kind of event must say."""
+"""The base classes for declaring a kind of event: how it changes the state, is described and is undone."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""What a kind's declaration may read and do when it is put into words, undone, or run again in a what-if."""
+"""The interfaces that a kind of event uses to describe itself, be undone, or be repeated in a what-if."""
 
 from collections.abc import Mapping
 from itertools import takewhile

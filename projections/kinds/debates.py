@@ -1,22 +1,12 @@
-"""Where each debate stands, and each agent's record. What was said stays sealed in the log."""
+"""Events about debates, which update each debate's status and each agent's record. The texts stay in the log."""
 
 from ebbtide.events import debates as d
 from ebbtide.events.units import ONE
 from ebbtide.projections.debates import entry_of
-from ebbtide.projections.kinds.base import (
-    E,
-    InWhatIf,
-    Kind,
-    Replica,
-    Sentence,
-)
+from ebbtide.projections.kinds.base import E, InWhatIf, Kind, Replica, Sentence
 from ebbtide.projections.kinds.context import Logged
 from ebbtide.projections.ratings import FIRST_RATING
-from ebbtide.projections.state import (
-    Change,
-    Owner,
-    State,
-)
+from ebbtide.projections.state import Change, Owner, State
 
 _NOTED = int(Change.NOTED)
 

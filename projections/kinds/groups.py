@@ -4,17 +4,9 @@ from ebbtide.events import vocabulary as v
 from ebbtide.events.base import Action, LinkType
 from ebbtide.events.units import ONE
 from ebbtide.projections import clusters, links
-from ebbtide.projections.kinds.base import (
-    DecisionKind,
-    Replica,
-    Sentence,
-    Subject,
-)
+from ebbtide.projections.kinds.base import DecisionKind, Replica, Sentence, Subject
 from ebbtide.projections.kinds.context import Logged, Rerun
-from ebbtide.projections.state import (
-    Change,
-    State,
-)
+from ebbtide.projections.state import Change, State
 
 
 class Clustered(DecisionKind[v.Clustered]):

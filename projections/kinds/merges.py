@@ -1,4 +1,4 @@
-"""Two memories become one: unasked if one restates the other, and otherwise by a verdict."""
+"""Events that merge two memories: automatically if one restates the other, and otherwise after a review."""
 
 from collections.abc import Iterable
 from itertools import takewhile
@@ -10,23 +10,10 @@ from ebbtide.events.base import Action, LinkType, Standing, Status, Tier
 from ebbtide.events.units import ONE
 from ebbtide.projections import links
 from ebbtide.projections.energy import MAX_STRENGTH, uses_of
-from ebbtide.projections.kinds.base import (
-    DecisionKind,
-    MemoryKind,
-    Sentence,
-    Subject,
-)
+from ebbtide.projections.kinds.base import DecisionKind, MemoryKind, Sentence, Subject
 from ebbtide.projections.kinds.context import Logged
 from ebbtide.projections.kinds.saves import REWRITING
-from ebbtide.projections.state import (
-    ARCHIVED,
-    CURRENT,
-    LONG_TERM,
-    MERGED,
-    SHORT_TERM,
-    Change,
-    State,
-)
+from ebbtide.projections.state import ARCHIVED, CURRENT, LONG_TERM, MERGED, SHORT_TERM, Change, State
 
 
 def _absorb(state: State, row: int, source: int, link: LinkType) -> None:

@@ -1,4 +1,4 @@
-"""Questions for the owner, and their verdicts. What a verdict does is the event after it."""
+"""Events that open and answer reviews. The effect of an answer is a separate event, which follows it."""
 
 from msgspec.structs import replace
 
@@ -6,20 +6,9 @@ from ebbtide.events import vocabulary as v
 from ebbtide.events.base import LinkType, Question, Verdict
 from ebbtide.events.units import ONE
 from ebbtide.projections import links, reviews
-from ebbtide.projections.kinds.base import (
-    DecisionKind,
-    MemoryKind,
-    Replica,
-    Sentence,
-    Subject,
-)
+from ebbtide.projections.kinds.base import DecisionKind, MemoryKind, Replica, Sentence, Subject
 from ebbtide.projections.kinds.context import Logged, Rerun
-from ebbtide.projections.state import (
-    Change,
-    QueuedReview,
-    State,
-    pair,
-)
+from ebbtide.projections.state import Change, QueuedReview, State, pair
 
 
 class Asked(DecisionKind[v.Asked]):

@@ -10,20 +10,9 @@ from ebbtide.events.base import LinkType, Standing, Status
 from ebbtide.events.units import ONE, to_datetime
 from ebbtide.projections import clusters, links
 from ebbtide.projections.energy import MAX_STRENGTH
-from ebbtide.projections.kinds.base import (
-    InWhatIf,
-    MemoryKind,
-    Sentence,
-)
+from ebbtide.projections.kinds.base import InWhatIf, MemoryKind, Sentence
 from ebbtide.projections.kinds.context import Logged, Rerun, counted
-from ebbtide.projections.state import (
-    CURRENT,
-    ERASED,
-    SHORT_TERM,
-    Change,
-    Owner,
-    State,
-)
+from ebbtide.projections.state import CURRENT, ERASED, SHORT_TERM, Change, Owner, State
 
 RETIRING = (v.Merged, v.Consolidated, v.Superseded, v.Forgotten)
 REWRITING = (*RETIRING, v.Edited)

@@ -4,18 +4,9 @@ import msgspec
 from msgspec.structs import replace
 
 from ebbtide.events import vocabulary as v
-from ebbtide.projections.kinds.base import (
-    E,
-    InWhatIf,
-    Kind,
-    Replica,
-    Sentence,
-)
+from ebbtide.projections.kinds.base import E, InWhatIf, Kind, Replica, Sentence
 from ebbtide.projections.kinds.context import Logged, Rerun, counted
-from ebbtide.projections.state import (
-    Change,
-    State,
-)
+from ebbtide.projections.state import Change, State
 
 _EMBEDDED = int(Change.EMBEDDED)
 

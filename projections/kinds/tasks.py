@@ -2,19 +2,9 @@
 
 from ebbtide.events import tasks as t
 from ebbtide.events.tasks import TaskStatus
-from ebbtide.projections.kinds.base import (
-    E,
-    InWhatIf,
-    Kind,
-    Replica,
-    Sentence,
-)
+from ebbtide.projections.kinds.base import E, InWhatIf, Kind, Replica, Sentence
 from ebbtide.projections.kinds.context import Logged
-from ebbtide.projections.state import (
-    Change,
-    Owner,
-    State,
-)
+from ebbtide.projections.state import Change, Owner, State
 from ebbtide.projections.tasks import entry_of
 
 

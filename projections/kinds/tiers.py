@@ -6,20 +6,9 @@ from msgspec.structs import replace
 
 from ebbtide.events import vocabulary as v
 from ebbtide.events.base import Action, Standing, Tier
-from ebbtide.projections.kinds.base import (
-    DecisionKind,
-    Replica,
-    Sentence,
-    Subject,
-)
+from ebbtide.projections.kinds.base import DecisionKind, Replica, Sentence, Subject
 from ebbtide.projections.kinds.context import Logged
-from ebbtide.projections.state import (
-    ARCHIVED,
-    LONG_TERM,
-    SHORT_TERM,
-    Change,
-    State,
-)
+from ebbtide.projections.state import ARCHIVED, LONG_TERM, SHORT_TERM, Change, State
 
 
 def _may_decay(state: State, row: int) -> bool:

@@ -1,4 +1,4 @@
-"""Taking an event back. The undo carries how its memories stand afterwards, so its fold needs no history."""
+"""The undo event. It records the resulting state of its memories, so applying it needs no history."""
 
 from collections.abc import Iterable
 
@@ -8,18 +8,10 @@ from ebbtide.events import vocabulary as v
 from ebbtide.events.base import Action, Standing, Status
 from ebbtide.events.codec import kind_of
 from ebbtide.projections import clusters, links, reviews
-from ebbtide.projections.kinds.base import (
-    MemoryKind,
-    Sentence,
-)
+from ebbtide.projections.kinds.base import MemoryKind, Sentence
 from ebbtide.projections.kinds.context import Logged, Rerun
 from ebbtide.projections.kinds.saves import set_text
-from ebbtide.projections.state import (
-    CURRENT,
-    Change,
-    State,
-    pair,
-)
+from ebbtide.projections.state import CURRENT, Change, State, pair
 
 
 def _restore(state: State, to: Standing) -> Change:

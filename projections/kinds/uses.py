@@ -6,18 +6,9 @@ from ebbtide.events import vocabulary as v
 from ebbtide.events.policy import EnergyPolicy
 from ebbtide.events.units import ONE, fixed
 from ebbtide.projections.energy import MAX_STRENGTH, counts_as_use, day_of
-from ebbtide.projections.kinds.base import (
-    MemoryKind,
-    Sentence,
-)
+from ebbtide.projections.kinds.base import MemoryKind, Sentence
 from ebbtide.projections.kinds.context import Logged, Rerun, counted
-from ebbtide.projections.state import (
-    ARCHIVED,
-    CURRENT,
-    SHORT_TERM,
-    Change,
-    State,
-)
+from ebbtide.projections.state import ARCHIVED, CURRENT, SHORT_TERM, Change, State
 
 USED_HITS = 3
 

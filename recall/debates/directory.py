@@ -1,4 +1,4 @@
-"""Look-ups by what debates seal: agents' names, keys, workflows and context hashes.
+"""Finds debates and agents by their encrypted fields: names, keys, workflows and context hashes.
 
 They cannot be folded or kept in a snapshot, or they would outlast an erase. So each is read from the log when
 first needed, one scope at a time, kept up from there, and dropped by any erase.

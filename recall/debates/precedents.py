@@ -1,4 +1,4 @@
-"""What a follower offers if its server can search decisions."""
+"""The interface of a follower, such as the MongoDB replica, that can search for similar decisions."""
 
 from typing import NamedTuple, Protocol, runtime_checkable
 
