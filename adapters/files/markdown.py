@@ -1,27 +1,25 @@
-"""Cuts Markdown into chunks.
+"""Cuts Markdown into chunks: one for each paragraph, list item, table or fenced block.
 
-A chunk is one paragraph, list item, table or fenced block. Blocks are never packed together, since packing
-would let an edit move every later boundary.
+markdown-it finds the headings, rules, fences and comments. The text between them is cut at blank lines and bullets,
+more loosely than CommonMark would. Blocks are never packed together, or an edit would move every later boundary.
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 from zlib import crc32
 
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, html_block
+
 from ebbtide.events import limits
 
-_HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]+(.*))?$")
-_UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})\s*$")
-_RULE = re.compile(r" {0,3}([-*_])(?:[ \t]*\1){2,}\s*$")
-_FENCE = re.compile(r"\s*(?:(?:[-*+]|\d{1,9}[.)])\s+)?(`{3,}(?!.*`)|~{3,})")
-_ITEM = re.compile(r"([ \t]*)(?:[-*+•]|\d{1,9}[.)])[ \t]+")
+_ITEM = re.compile(r"[ \t]*(?:[-*+•]|\d{1,9}[.)])[ \t]+")
 _FIELD = re.compile(r"[\w\"'][^:]*:(\s|$)")
-_LINE_END = re.compile(r"\r\n?|\n")
 _CUTS = tuple(map(re.compile, (r"\n\s*\n", r"\n(?=\s*[-*+|] )|[.!?]\s+|[。！？]", r"\n", r"\s+")))
 _FRONT_MATTER_LINES = 1000
-_LONGEST_BLOCK = 1_000_000  # bounds memory on a file without blank lines
 
 
 class Chunk(NamedTuple):
@@ -40,101 +38,89 @@ class Block(NamedTuple):
     headings: tuple[str, ...]
 
 
-def _lines(text: str) -> list[str]:
-    return _LINE_END.split(text.removeprefix("\ufeff"))
+class _Span(NamedTuple):
+    kind: str  # "h1" to "h6", "hr" for a rule, "code" for a fenced block, or "" for other text
+    end: int = 0
+    title: str = ""
 
 
-def take_front_matter(lines: Iterable[str]) -> tuple[list[str], Iterator[str]]:
-    """The lines of the YAML front matter, with both its rules, and the lines that follow."""
-    rest = iter(lines)
-    head = list(islice(rest, _FRONT_MATTER_LINES))
-    if head and head[0].rstrip() == "---":
-        end = next((n for n, line in enumerate(head[1:], 1) if line.rstrip() in ("---", "...")), 0)
-        first = next((line for line in head[1:end] if line.strip() and not line.startswith("#")), "")
-        if _FIELD.match(first):
-            return head[: end + 1], chain(head[end + 1 :], rest)
-    return [], chain(head, rest)
+def front_matter(lines: list[str]) -> list[str]:
+    """The lines of the YAML at the top of a file, with the rules around it. They are in no block."""
+    if not lines or lines[0].rstrip() != "---":
+        return []
+    end = next((n for n, line in enumerate(lines[1:_FRONT_MATTER_LINES], 1) if line.rstrip() in ("---", "...")), 0)
+    first = next((line for line in lines[1:end] if line.strip() and not line.startswith("#")), "")
+    return lines[: end + 1] if _FIELD.match(first) else []
 
 
-def front_matter(text: str) -> str:
-    """The YAML between the rules at the top of a text, if any. It is in no chunk."""
-    return "\n".join(take_front_matter(_lines(text))[0][1:-1])
+@cache
+def _parser() -> MarkdownIt:
+    """Finds blocks only. Quotes, link definitions and any HTML other than a comment count as plain text."""
+
+    def comment(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+        opens = state.src.startswith("<!--", state.bMarks[line] + state.tShift[line])
+        return opens and not state.env["nested"] and html_block(state, line, end, silent)
+
+    parser = MarkdownIt("commonmark", {"maxNesting": 200}).disable(["inline", "blockquote", "reference"])
+    parser.block.ruler.at("html_block", comment, {"alt": ["paragraph"]})
+    return parser
 
 
-def _indent(line: str) -> int:
-    wide = line.expandtabs(4)
-    return len(wide) - len(wide.lstrip())
+def _spans(lines: list[str], start: int, *, nested: bool = False) -> Iterator[tuple[int, _Span]]:
+    """The headings, rules and fenced blocks, each with the index of its first line."""
+    tokens = _parser().parse("\n".join(lines[start:]), {"nested": nested})
+    for place, token in enumerate(tokens):
+        first, end = (start + n for n in token.map or (0, 0))
+        if token.type == "heading_open":
+            underline = "" if "#" in token.markup else lines[end - 1].strip()
+            if not _ITEM.match(lines[first]) and (not underline or (end - first == 2 and len(underline) > 2)):
+                yield first, _Span(token.tag, end, tokens[place + 1].content)
+            elif underline.startswith("---"):  # under several lines, people mean a rule
+                yield end - 1, _Span("hr", end)
+        elif token.type in ("hr", "fence"):
+            yield first, _Span(token.tag, end)
+        elif token.type in ("html_block", "code_block") and not nested:
+            # A comment or an indented passage has no headings. A fence in it stays whole, but cannot outlast it.
+            for at, span in _spans([line.lstrip() for line in lines[first:end]], 0, nested=True):
+                if span.kind == "code" or (span.kind == "hr" and token.type == "html_block"):
+                    yield first + at, _Span(span.kind, first + span.end)
 
 
-def _runs(lines: Iterable[str], start: int) -> Iterator[tuple[int, int, list[str]]]:
-    """Each block as its first line's number, its heading level or 0, and its lines with the blank ones after."""
-    run: list[str] = []
-    first = level = length = 0
-    fence, closed = "", True
-    item: int | None = None  # the indent of the list item that this run is
-    for number, line in enumerate(lines, start):
-        if fence and length < _LONGEST_BLOCK:
-            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
-                fence, closed = "", item is None
-        elif not line.strip():
-            closed = closed or item is None
-        elif len(run) == 1 and not closed and item is None and (underline := _UNDERLINE.match(line)):
-            level, closed = 1 if "=" in underline[1] else 2, True
-        elif _RULE.match(line):
-            closed = True
-            if run:
-                yield first, level, run
-            run = []
+def _starts(lines: list[str], start: int) -> Iterator[tuple[int, _Span]]:
+    """Where each block begins, and then the end of the file. A list item keeps all that is indented under it."""
+    spans, done, closed = dict(_spans(lines, start)), start, True
+    item: int | None = None  # the indent of the list item that is open
+    for number, line in enumerate(lines):
+        if number < done or not line.strip():
             continue
-        else:
-            heading, bullet, opening = _HEADING.match(line), _ITEM.match(line), _FENCE.match(line)
-            inside = item is not None and _indent(line) > item + 1
-            breaks = heading or bullet or opening or not run or not run[-1].strip()
-            if closed or length >= _LONGEST_BLOCK or (breaks and not inside):
-                if run:
-                    yield first, level, run
-                run, first, length = [], number, 0
-                level, item = len(heading[1]) if heading else 0, _indent(line) if bullet else None
-                closed = bool(heading)
-            fence = fence or (opening[1] if opening else "")
-        if run or line.strip():
-            run.append(line)
-            length += len(line) + 1
-    if run:
-        yield first, level, run
+        span, bullet = spans.get(number, _Span("")), _ITEM.match(line)
+        indent = len(wide := line.expandtabs(4)) - len(wide.lstrip())
+        inside = item is not None and indent > item + 1 and span.kind != "hr"
+        if closed or (not inside and (span.kind or bullet or not lines[number - 1].strip())):
+            yield number, span
+            item = indent if bullet and span.kind != "hr" else None
+        done, closed = span.end, bool(span.kind) and item is None
+    yield len(lines), _Span("")
 
 
-def _title(line: str) -> str:
-    if not (heading := _HEADING.match(line)):
-        return line.strip()
-    title = (heading[2] or "").strip()
-    bare = title.rstrip("#")
-    return bare.strip() if bare.endswith((" ", "\t")) else title
-
-
-def blocks(lines: Iterable[str], start: int = 1) -> Iterator[Block]:
-    """The blocks of a stream of lines that have no line ends. `start` is the first one's number."""
-    titles: dict[int, str] = {}
-    lead: list[str] = []
-    lead_line = 0
-
-    def block(body: str, first: int) -> Block:
-        return Block("".join(line + "\n" for line in lead), body, first, tuple(filter(None, titles.values())))
-
-    for first, level, run in _runs(lines, start):
-        if lead and (0 < level <= max(titles) or lead_line + len(lead) != first):
-            yield block("", lead_line)
-            lead = []
-        if not lead:
-            lead_line = first
-        if level:
-            titles = {outer: title for outer, title in titles.items() if outer < level} | {level: _title(run[0])}
-            lead += run
-        else:
-            yield block("\n".join(run).rstrip(), lead_line)
-            lead = []
+def blocks(lines: list[str]) -> Iterator[Block]:
+    """The blocks of a file, given as lines without their line ends."""
+    titles: dict[str, str] = {}
+    lead, lead_line = "", 0
+    for (first, span), (end, _) in pairwise(_starts(lines, len(front_matter(lines)))):
+        is_heading = span.kind not in ("", "code", "hr")
+        if lead and (span.kind == "hr" or (is_heading and span.kind <= max(titles))):
+            yield Block(lead, "", lead_line, tuple(filter(None, titles.values())))
+            lead = ""
+        text, lead_line = "\n".join(lines[first:end]), lead_line if lead else first + 1
+        if is_heading:
+            titles = {outer: title for outer, title in titles.items() if outer < span.kind} | {span.kind: span.title}
+            lead += text + "\n"
+        elif span.kind != "hr":
+            yield Block(lead, text.rstrip(), lead_line, tuple(filter(None, titles.values())))
+            lead = ""
     if lead:
-        yield block("", lead_line)
+        yield Block(lead, "", lead_line, tuple(filter(None, titles.values())))
 
 
 def _cut(text: str, start: int, size: int) -> int:
@@ -160,9 +146,8 @@ def pieces(text: str, size: int, first_line: int = 1) -> Iterator[tuple[str, int
 def chunks(text: str, size: int = 500) -> list[Chunk]:
     """The text without its front matter, in chunks of at most `size` characters."""
     size = limits.count(size, "size", least=1)
-    front, lines = take_front_matter(_lines(text))
     found = []
-    for block in blocks(lines, len(front) + 1):
+    for block in blocks(re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))):
         # A block that fits is not cut for its heading's sake.
         apart = len(block.body) <= size < len(block.lead) + len(block.body)
         first, heading = block.first_line, " > ".join(block.headings)

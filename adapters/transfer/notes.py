@@ -67,7 +67,7 @@ def _front_matter(lines: list[str]) -> dict[str, Any] | None:
 
 
 def read(source: Source) -> Iterator[Entry]:
-    front, lines = markdown.take_front_matter(source.lines())
+    front = markdown.front_matter(lines := list(source.lines()))
     shared = labels_by_name(source.path)
     if front and (cells := _front_matter(front[1:-1])) is None:
         yield Note(1, "the front matter is not YAML that can be kept as metadata, so it is a memory of its own")
@@ -81,7 +81,7 @@ def read(source: Source) -> Iterator[Entry]:
         shared |= given | {"tags": [*shared.get("tags", ()), *given.get("tags", ())]}
     person = (nameable(source.path.stem),) if source.path.absolute().parent.name == "users" else ()
     empty, private = True, False
-    for block in markdown.blocks(lines, len(front) + 1):
+    for block in markdown.blocks(lines):
         first, empty = block.first_line + (block.lead.count("\n") if block.body else 0), False
         if not (text := without_bullet(block.body) if block.body else "".join(block.headings[-1:])):
             continue

@@ -1,6 +1,8 @@
 """Decoding, chunking, Markdown and plain text."""
 
 import random
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -55,8 +57,14 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, end):
         (b"a" * 2_000_000 + b"\xe9 ", "a" * 2_000_000 + "é "),
         ("Zoë à Zürich\n".encode() + b"caf\xe9\n", "Zoë à Zürich\ncafé\n"),
         ("The café is shut.\0\n".encode() + b"x" * 200, "The café is shut.\0\n" + "x" * 200),
+        ("café".encode("cp1252"), "café"),
+        ("„Gruß“ à l'île, ½ µm".encode("cp1252"), "„Gruß“ à l'île, ½ µm"),
+        ("5 €".encode("utf-16-le"), "5 €"),
+        (b"The caf\xe9 is shut\0\0\0\0", "The café is shut\0\0\0\0"),
+        ("\ufffd stands for a lost letter".encode(), "\ufffd stands for a lost letter"),
+        ("Ключ лежит под ковриком\n".encode("utf-32-le"), "Ключ лежит под ковриком\n"),
     ],
-    ids=["japanese", "russian", "late accent", "mixed", "stray zero"],
+    ids=["japanese", "russian", "late", "mixed", "zero", "word", "symbols", "price", "crash", "lost", "utf-32"],
 )
 def test_the_encoding_is_told_from_the_whole_file(tmp_path, saved, text):
     (tmp_path / "a").write_bytes(saved)
@@ -69,9 +77,10 @@ def test_the_encoding_is_told_from_the_whole_file(tmp_path, saved, text):
         (random.Random(1).randbytes(4000), "binary"),
         (b"%PDF-1.7 and so on", "binary"),
         (bytes(100), "binary"),
+        (b"text,tags\nThe van is green\0,a\n", "binary"),
         ("Ключ лежит под ковриком".encode("cp1251"), "save it as UTF-8"),
     ],
-    ids=["noise", "pdf", "zeros", "other code page"],
+    ids=["noise", "pdf", "zeros", "a zero is not utf-16", "other code page"],
 )
 def test_what_is_not_readable_text_is_refused(tmp_path, saved, said):
     (tmp_path / "a").write_bytes(saved)
@@ -87,7 +96,40 @@ def test_chunks_follow_the_blocks_and_leave_out_the_front_matter():
         ("```sh\n# not a heading\n\nmake\n```", 16, 20, "Depot > Vans"),
         ("Empty\n-----", 22, 23, "Depot > Empty"),
     ]
-    assert front_matter(NOTES) == "tags: [depot, vans]\ndate: 2026-01-03\nreviewed: yes"
+    assert front_matter(NOTES.split("\n")) == NOTES.split("\n")[:5]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["```md\n    ```\n\n# Code\n```"],
+        ["- Run:\n  ```sh\n  make", "- Then rest"],
+        ["Open a fence with:", "    ```"],
+        ["<!--\n# Old title\n-->"],
+        ["<!--", "Old title\n=====\n-->"],
+        ["<!--\nAn old example:", "```\nmake\n-->"],
+    ],
+    ids=["indented fence in a fence", "open in an item", "in indented code", "heading", "underline", "open in comment"],
+)
+def test_a_fence_or_a_comment_ends_where_commonmark_says(parts):
+    found = chunks("\n\n".join(["# Depot", "First", *parts, "## Vans", "Last"]))
+    assert [(chunk.text, chunk.heading) for chunk in found] == [
+        ("# Depot\n\nFirst", "Depot"),
+        *((part, "Depot") for part in parts),
+        ("## Vans\n\nLast", "Depot > Vans"),
+    ]
+
+
+def test_a_heading_is_found_after_a_deep_outline():
+    outline = "".join(f"{'  ' * depth}- Level {depth}\n" for depth in range(40))
+    assert chunks(f"{outline}# Vans\nLast")[-1].heading == "Vans"
+
+
+def test_reading_utf8_settings_loads_no_parser_or_detector(tmp_path):
+    (tmp_path / "settings.toml").write_text('# Café\nembedder = "none"\n', encoding="utf-8")
+    script = "import ebbtide, sys; ebbtide.Memory.open(sys.argv[1]).close(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).split()
+    assert not {"charset_normalizer", "ijson", "markdown_it"} & set(loaded)
 
 
 def test_an_edit_changes_one_chunk():
