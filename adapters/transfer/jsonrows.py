@@ -4,7 +4,10 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, TextIO
+
+import ijson
 
 from ebbtide.adapters.transfer.fields import has_text, plain_name
 from ebbtide.adapters.transfer.source import Bad, Note, Row, Source
@@ -16,131 +19,115 @@ _LISTS = frozenset(("results", "messages", "memories", "items", "data", "notes",
 _PADDING = " \t\r\n\ufeff\0\x1a\x1e\xa0"
 _COMMENTS = ("#", "//", "```")  # the last is left when JSON is copied out of a chat
 _COMMENT = re.compile(rf"(?:[{_PADDING}]*+(?:{'|'.join(_COMMENTS)}).*+\n)*+")
-_GAP = re.compile(f"[{_PADDING},]*")
-_TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.?)*+"?|[\[\]{},]')
+_DEEPEST = 500
 _DECODER = json.JSONDecoder(strict=False)
 
 Found = Row | Bad | Note
-
-
-class _BrokenError(Exception):
-    """Nothing after this point can be read."""
+Event = tuple[str, Any]
 
 
 def _complaint(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"not valid JSON ({error.msg.removesuffix(' at').removesuffix(' starting').lower()})"
+    if isinstance(error, ijson.IncompleteJSONError):
+        return "not valid JSON: the file ends before this is closed"
+    if isinstance(error, ijson.JSONError):
+        return f"not valid JSON ({str(error).rsplit(' at ', 1)[0]:.100})".replace("(U", "(u")
+    if isinstance(error, OverflowError):
+        return _TOO_LONG
     return "nested too deeply" if isinstance(error, RecursionError) else "a number has too many digits"
 
 
 def _row(line: int, value: object, item: int = 0) -> Row | Bad:
-    if isinstance(value, dict):
-        return Row(line, value, item)
-    if isinstance(value, str):
-        return Row(line, {"text": value}, item)
-    return value if isinstance(value, Bad) else Bad(line, "the row is not a JSON object")
+    cells = {"text": value} if isinstance(value, str) else value
+    return Row(line, cells, item) if isinstance(cells, dict) else Bad(line, "the row is not a JSON object")
 
 
 class _Document:
-    """Walks the outer levels of JSON itself, and leaves each row to the decoder."""
+    """Feeds ijson a line at a time, so that each row knows its line and a broken one can be stepped over."""
 
     def __init__(self, stream: TextIO, line: int = 1) -> None:
-        self._stream, self._text, self._at, self._line = stream, "", 0, line
+        self._pieces = self._cut(stream, line)
+        self._line, self._piece, self._begins_line = line, "", True
+        self._row_line = self._indent = self._item = self._length = 0
+        self._opening = ""  # the JSON that takes a new parser into the list that is being read
 
-    def _more(self) -> bool:
-        if len(self._text) - self._at > _LONGEST_ROW:
-            raise _BrokenError(_TOO_LONG)
-        block = self._stream.read(max(_BLOCK, len(self._text) - self._at))
-        self._text, self._at = self._text[self._at :] + block, 0
-        return bool(block)
+    def _cut(self, stream: TextIO, line: int) -> Iterator[str]:
+        """Lines are cut after each brace too, as ijson lets go of text only where a piece ends between values."""
+        whole = True
+        for text in iter(lambda: stream.readline(_BLOCK), ""):
+            if not (whole and text.lstrip(_PADDING).startswith(_COMMENTS)):
+                for place, self._piece in enumerate(re.findall("[^}]+}?|}", text.strip("\0\x1a\ufeff"))):
+                    self._line, self._begins_line = line, whole and not place
+                    self._length += len(self._piece)
+                    yield self._piece
+            line += (whole := text.endswith("\n"))
+        self._piece = ""
 
-    def _move(self, to: int) -> None:
-        self._line += self._text.count("\n", self._at, to)
-        self._at = to
+    def _value(self, first: Event, events: Iterator[Event]) -> Any:
+        builder, depth, self._length = ijson.ObjectBuilder(), 0, 0
+        for kind, value in chain([first], events):
+            builder.event(kind, value)
+            if not (depth := depth + kind.startswith("start") - kind.startswith("end")):
+                break
+            if depth > _DEEPEST or self._length > _LONGEST_ROW:
+                raise RecursionError if depth > _DEEPEST else OverflowError
+        return builder.value
 
-    def _peek(self) -> str:
-        while True:
-            gap = _GAP.match(self._text, self._at)
-            self._move(gap.end() if gap else self._at)
-            if self._at < len(self._text) or not self._more():
-                return self._text[self._at : self._at + 1]
+    def _array(self, events: Iterator[Event], opening: str) -> Iterator[Found]:
+        self._opening = opening
+        for first in iter(events.__next__, ("end_array", None)):
+            self._row_line, self._indent, self._item = self._line, self._piece.rfind("{"), self._item + 1
+            yield _row(self._row_line, self._value(first, events), self._item)
+            self._row_line = 0
+        self._opening, self._item = "", 0
 
-    def _take(self, mark: str) -> bool:
-        found = self._peek() == mark
-        self._at += found
-        return found
-
-    def _end_of_value(self) -> int | None:
-        """By its brackets alone, so that a row that is not valid can be stepped over."""
-        depth = 0
-        for token in _TOKEN.finditer(self._text, self._at):
-            mark = token[0][0]
-            if not depth and mark in ",]}":
-                return max(token.start(), self._at + 1)
-            depth += (mark in "[{") - (mark in "]}")
-            if not depth and mark in "]}":
-                return token.end()
-        return None
-
-    def _value(self) -> object:
-        self._peek()
-        line = self._line
-        while True:
-            try:
-                value, end = _DECODER.raw_decode(self._text, self._at)
-            except (ValueError, RecursionError) as error:
-                if after := self._end_of_value():
-                    self._move(after)
-                    return Bad(line, _complaint(error))
-                if not self._more():
-                    raise _BrokenError("not valid JSON: the file ends before this is closed") from None
-            else:
-                if isinstance(value, int | float) and not self._end_of_value() and self._more():
-                    continue  # the end of the block may have cut a number
-                self._move(self._at + 1 if end <= self._at else min(end, len(self._text)))
-                return value
-
-    def _array(self) -> Iterator[Found]:
-        item = 0
-        while not self._take("]"):
-            item += 1
-            yield _row(self._line, self._value(), item)
-
-    def _object(self) -> Iterator[Found]:
+    def _object(self, events: Iterator[Event]) -> Iterator[Found]:
         line, wraps = self._line, False
+        self._row_line, self._indent = line, 0
         cells: dict[str, Any] = {}
-        while not self._take("}"):
-            name = self._value()
-            if not isinstance(name, str) or not self._take(":"):
-                raise _BrokenError("not valid JSON, so the rest cannot be read")
-            if plain_name(name) in _LISTS and not has_text(cells) and self._take("["):
+        for _, name in iter(events.__next__, ("end_map", None)):
+            if (first := next(events))[0] == "start_array" and plain_name(name) in _LISTS and not has_text(cells):
                 wraps = True
-                yield from self._array()
+                yield from self._array(events, '{"items": [')
             else:
-                cells[name] = self._value()
-        if faults := [value for value in cells.values() if isinstance(value, Bad)]:
-            yield faults[0]
-        elif not wraps or has_text(cells):
+                cells[name] = self._value(first, events)
+        self._row_line = 0
+        if not wraps or has_text(cells):
             yield Row(line, cells)
-        else:
-            if system := cells.pop("system", None):  # Anthropic's API takes it beside the messages
-                yield Row(line, {"role": "system", "content": system})
-            if unread := [name for name, value in cells.items() if value]:
-                yield Note(line, f"left out what stands beside the list: {', '.join(map(ascii, unread[:10]))}")
+            return
+        if system := cells.pop("system", None):  # Anthropic's API takes it beside the messages
+            yield Row(line, {"role": "system", "content": system})
+        if unread := [name for name, value in cells.items() if value]:
+            yield Note(line, f"left out what stands beside the list: {', '.join(map(ascii, unread[:10]))}")
+
+    def _parse(self, start: str) -> Iterator[Found]:
+        # The backend in Python keeps long integers and half surrogates, which the one in C refuses or rewrites.
+        text = ijson.from_iter(map(str.encode, chain([start or " "], self._pieces)))
+        events = ijson.get_backend("python").basic_parse(text, multiple_values=True, use_float=True)
+        for kind, _ in events:
+            if not kind.startswith("start"):
+                raise ijson.JSONError("expecting a list or an object")
+            yield from self._array(events, "[") if kind == "start_array" else self._object(events)
 
     def rows(self) -> Iterator[Found]:
-        try:
-            while self._peek():
-                if self._take("["):
-                    yield from self._array()
-                elif self._take("{"):
-                    yield from self._object()
-                elif self._text.startswith(_COMMENTS, self._at):
-                    self._move(self._text.find("\n", self._at) + 1 or len(self._text))
-                else:
-                    raise _BrokenError("not valid JSON, so the rest cannot be read")
-        except _BrokenError as error:
-            yield Bad(self._line, str(error))
+        start = ""
+        while True:
+            try:
+                yield from self._parse(start)
+                return
+            except (ijson.JSONError, ValueError, RecursionError, OverflowError) as error:
+                bad = Bad(self._row_line or self._line, _complaint(error))
+            piece = self._piece.lstrip(" \t,")
+            # A comma too many or too few between rows is no fault. After a fault, go on where a line begins a row.
+            if self._row_line or not piece.startswith(("{", "\n", "]") if self._opening else ("{", "\n")):
+                begins_row = re.compile(rf"\s{{0,{max(self._indent, 0)}}}\{{").match
+                later = chain([self._piece], self._pieces)
+                piece = next((p for p in later if self._line > bad.line and self._begins_line and begins_row(p)), "")
+                yield bad if piece or "file ends" in bad.message else Bad(bad.line, f"{bad.message}; reading ends here")
+                if not piece:
+                    return
+            start, self._row_line = self._opening + piece, 0
 
 
 def _wraps(value: object) -> bool:

@@ -147,6 +147,22 @@ def test_an_array_is_read_past_a_broken_item_and_up_to_a_cut(memory, load):
     assert texts(memory.list(order="oldest")) == ["One", "Two"]
 
 
+@pytest.mark.parametrize(
+    ("content", "problems"),
+    [
+        ('[{"text": "One"}, {"text": "Two"},]', []),
+        ('[\n{"text": "One"}\n{"text": "Two"},\n]', []),
+        ('{\n"text": "One"\n},\n{\n"text": "Two"\n}', []),
+        ('[\n{"text": "One"},\n{"text": "Two"}\n]\n]', [5]),
+        ('{"results": [\n {"text": "One"},\n {"text": "Open,\n  "to":\n  {"text": "x"}},\n {"text": "Two"}\n]}', [3]),
+        ('[{"text": "One"}, {"text": "Two"}, {"text": oops}]', [1]),
+    ],
+)
+def test_a_slip_in_a_json_document_spoils_no_other_row(memory, load, content, problems):
+    assert lines_of(load(content).problems) == problems
+    assert texts(memory.list(order="oldest")) == ["One", "Two"]
+
+
 @pytest.mark.parametrize("indent", [None, 1])
 def test_rows_that_straddle_the_blocks_of_a_large_array_are_whole(memory, load, indent):
     rows = [{"text": f'Row {n} says "}}]" \\ é' + "x" * (n * 37 % 900), "n": n} for n in range(500)]
