@@ -1,4 +1,4 @@
-"""The memories that mirror one workspace's files."""
+"""Reads and changes the memories that hold a workspace's text. Each holds one chunk, such as a paragraph."""
 
 import uuid
 from contextlib import suppress
@@ -8,7 +8,7 @@ from typing import Any
 
 from ebbtide import Memory, NotFoundError, Record, RefusedError
 from ebbtide.assistant import layout
-from ebbtide.assistant.marks import Marks
+from ebbtide.assistant.fingerprints import Fingerprints
 from ebbtide.assistant.matching import file_of
 from ebbtide.assistant.pages import Piece
 
@@ -25,7 +25,7 @@ class Chunks:
         self._root = root
         self._position: int | None = None
 
-    def catch_up(self, marks: Marks) -> set[str]:
+    def catch_up(self, known: Fingerprints) -> set[str]:
         """Take in what any process has logged, and return the files whose chunks that touched."""
         memory, touched = self._memory, set()
         position = memory.position
@@ -38,7 +38,7 @@ class Chunks:
         for record in sorted(changed, key=lambda record: record.id):
             if old := self.records.pop(record.id, None):
                 touched.add(file_of(old))
-            if self._is_ours(record, marks):
+            if self._is_ours(record, known):
                 self.records[record.id] = record
                 touched.add(file_of(record))
         self._position = position
@@ -49,14 +49,14 @@ class Chunks:
             return self._memory.get(id)
         return None
 
-    def _is_ours(self, record: Record, marks: Marks) -> bool:
+    def _is_ours(self, record: Record, known: Fingerprints) -> bool:
         if not (record.key or "").startswith(_KEY):
             return False
         root = record.metadata.get("workspace")
         if root == str(self._root) or self._memory.path.resolve() == self._root / layout.STORE:
             return True
         # Several workspaces may share a store, so a copy of a folder must not take its original's chunks.
-        return record.id in marks.chunks and not (isinstance(root, str) and Path(root).exists())
+        return record.id in known.chunks and not (isinstance(root, str) and Path(root).exists())
 
     def is_erased(self, id: str) -> bool:
         record = None if id in self.records else self._get(id)

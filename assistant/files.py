@@ -1,4 +1,4 @@
-"""Reading and writing files that people also edit."""
+"""Reads and writes a workspace's files under a lock, keeping the encoding and line ends that their owner chose."""
 
 import fcntl
 import os

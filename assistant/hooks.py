@@ -1,4 +1,4 @@
-"""Functions that run when something happens."""
+"""Lets a program register functions that the assistant calls when an event of a given name happens."""
 
 import inspect
 import logging

@@ -1,4 +1,4 @@
-"""Which files a workspace has, and whose each one is."""
+"""Finds the Markdown files of a workspace, and tells from a file's path which user and scope it belongs to."""
 
 import os
 import re

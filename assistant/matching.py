@@ -1,4 +1,4 @@
-"""Which memory each piece of a file is, so that it keeps its id and energy. No memory changes scope or author."""
+"""Pairs the chunks of a changed file with their stored memories, so that each keeps its id and energy."""
 
 import re
 from collections import defaultdict, deque

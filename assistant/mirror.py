@@ -12,9 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ebbtide import EbbtideError, Memory, RefusedError
-from ebbtide.assistant import files, layout, marks
+from ebbtide.assistant import files, fingerprints, layout
 from ebbtide.assistant.chunks import Chunks
-from ebbtide.assistant.marks import Marked, Marks
+from ebbtide.assistant.fingerprints import Fingerprinted, Fingerprints
 from ebbtide.assistant.matching import Matching, body, file_of
 from ebbtide.assistant.pages import Passage, Piece, passages
 
@@ -73,7 +73,7 @@ class Mirror:
         return [other for other in placed.values() if other.id != id and other.scope in scopes and text in other.text]
 
     def _sync(self, now: datetime) -> Synced:
-        before = marks.load(self._root)
+        before = fingerprints.load(self._root)
         # Should this sync fail, the next one finds no stamps and reads every file.
         stamps, self._stamps = self._stamps, {}
         touched = self._chunks.catch_up(before)
@@ -91,18 +91,18 @@ class Mirror:
         known = replace(before, erased=erased)
         synced = self._apply(fresh, set(found), known, now)
         self.pages, self.placed = pages, {piece.id: piece for piece in _pieces(pages.values()) if piece.id}
-        after = self._marks(known, set(found) - set(pages), now.timestamp())
+        after = self._fingerprints(known, set(found) - set(pages), now.timestamp())
         if after != before:
-            marks.save(self._root, after)
+            fingerprints.save(self._root, after)
         for file, why in skipped.items() - self._skipped.items():
             logger.warning("The workspace passes over %r: %s", file, why)
         self._stamps, self._skipped = latest, skipped
         return replace(synced, skipped=skipped)
 
-    def _apply(self, fresh: dict[str, list[Passage]], present: set[str], known: Marks, now: datetime) -> Synced:
+    def _apply(self, fresh: dict[str, list[Passage]], present: set[str], known: Fingerprints, now: datetime) -> Synced:
         chunks, records = self._chunks, self._chunks.records
         gone = {file_of(record) for record in records.values()} - present
-        # A chunk that was forgotten while its file held it is in the marks; one that a sync removed is not.
+        # A chunk that was forgotten while its file held it is in the fingerprints; one that a sync removed is not.
         removed = {id for id, record in records.items() if record.status != "current" and id not in known.chunks}
         at_stake = (r for r in records.values() if r.id not in removed and (file_of(r) in fresh or file_of(r) in gone))
         matching, pieces = Matching(at_stake), list(_pieces(fresh.values()))
@@ -123,7 +123,7 @@ class Mirror:
                 piece.hidden = records[piece.id].status != "current"
             if piece.id and not piece.hidden:
                 updated += chunks.revise(records[piece.id], piece) and piece.id not in removed
-            piece.marks = known.of(records[piece.id].text if piece.id and piece.hidden else piece.text)
+            piece.fingerprints = known.of(records[piece.id].text if piece.id and piece.hidden else piece.text)
         new = [piece for piece in pieces if piece.id is None]
         chunks.add(new, now.date())
         left = [record.id for record in matching.free.values() if record.status == "current"]
@@ -131,29 +131,29 @@ class Mirror:
             chunks.remove(id)
         return Synced(added=len(new) + restored, updated=updated, removed=len(left))
 
-    def _marks(self, known: Marks, unread: set[str], now: float) -> Marks:
+    def _fingerprints(self, known: Fingerprints, unread: set[str], now: float) -> Fingerprints:
         chunks = {id: each for id, each in known.chunks.items() if each.file in unread and id in self._chunks.records}
-        chunks |= {id: Marked(piece.file, piece.scope, piece.marks) for id, piece in self.placed.items()}
+        chunks |= {id: Fingerprinted(piece.file, piece.scope, piece.fingerprints) for id, piece in self.placed.items()}
         met: dict[tuple[str, str], set[str]] = defaultdict(set)
         for piece in _pieces(self.pages.values()):
             if piece.erased:
                 met[piece.file, piece.scope] |= piece.erased
-        erased = [Marked(file, scope, tuple(sorted(found))) for (file, scope), found in met.items()]
+        erased = [Fingerprinted(file, scope, tuple(sorted(found))) for (file, scope), found in met.items()]
         for each in known.erased:
             since = now if each.missing_since is None else each.missing_since
             if each.file in unread:
                 erased.append(each)
             elif not self.pages.get(each.file) and now - since < _GRACE_SECONDS:
                 erased.append(replace(each, missing_since=since))
-        return Marks(known.salt, chunks, erased)
+        return Fingerprints(known.salt, chunks, erased)
 
 
-def _leave_out_erased(pieces: list[Piece], known: Marks, present: set[str]) -> None:
+def _leave_out_erased(pieces: list[Piece], known: Fingerprints, present: set[str]) -> None:
     """An erase holds in its own scope and, as its file may have been renamed, anywhere once that file has gone."""
-    homeless = {mark for each in known.erased if each.file not in present for mark in each.marks}
+    homeless = {digest for each in known.erased if each.file not in present for digest in each.fingerprints}
     by_scope: dict[str, set[str]] = defaultdict(homeless.copy)
     for each in known.erased:
-        by_scope[each.scope].update(each.marks)
+        by_scope[each.scope].update(each.fingerprints)
     for piece in pieces:
         if erased := by_scope[piece.scope]:
             headings = (known.without(heading, erased)[0] for heading in piece.heading.split(" > "))

@@ -1,4 +1,4 @@
-"""A file as the mirror holds it: passages, each cut into pieces that are one memory apiece."""
+"""Splits a workspace file into passages (shared text, or one chat turn), and those into pieces of one memory each."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -21,8 +21,8 @@ class Piece:
     lines: tuple[int, int]
     heading: str = ""  # those above it. They are not stored with it, where an erase of their own chunk would miss them
     id: str | None = None
-    marks: tuple[str, ...] = ()
-    erased: set[str] = field(default_factory=set)  # the marks of the sentences that were left out of `text`
+    fingerprints: tuple[str, ...] = ()
+    erased: set[str] = field(default_factory=set)  # the fingerprints of the sentences that were left out of `text`
     hidden: bool = False  # its memory was forgotten or superseded while the file kept the text
 
 

@@ -1,4 +1,4 @@
-"""What the model is told before it answers a user."""
+"""Builds the system prompt that the model is given before it answers a user."""
 
 from collections.abc import Iterable
 from itertools import starmap

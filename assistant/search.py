@@ -1,4 +1,4 @@
-"""A hit, with the place in the files that it stands for."""
+"""The result of a workspace search: a recalled memory, with the file and lines that it came from."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Syncs when a file changes."""
+"""Watches a workspace's folder on a thread, and syncs the store when a file changes."""
 
 import logging
 import threading

@@ -1,1 +1,1 @@
-"""Ways in: the command line, MCP, the audit page and LangGraph."""
+"""The ways to use a store from outside: the command line, the MCP server, the audit page and LangGraph."""

@@ -1,4 +1,4 @@
-"""What one caller of a server may reach."""
+"""Limits a caller of the MCP server or the audit page to the scopes that it is allowed."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Tags and entities as people and models really send them."""
+"""Turns tags and entities into lists, in whichever form a person or a model sent them."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""The `bd` program of the beads issue tracker, spoken to in JSON."""
+"""Runs `bd`, the command of the beads issue tracker, and parses its JSON output."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Decodes text files as people save them: UTF-8, UTF-16 or UTF-32 with or without a mark, or Windows-1252."""
+"""Opens text files as people save them: UTF-8, UTF-16 or UTF-32 with or without a byte-order mark, or Windows-1252."""
 
 import codecs
 import io

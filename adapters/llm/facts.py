@@ -1,4 +1,4 @@
-"""A language model as the distiller of a conversation."""
+"""Asks a language model to extract the facts worth keeping from a conversation."""
 
 from collections.abc import Sequence
 from typing import Annotated

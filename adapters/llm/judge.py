@@ -1,4 +1,4 @@
-"""A language model as the judge of reviews."""
+"""Asks a language model to settle a review, such as whether two memories say the same thing."""
 
 from collections import Counter
 from typing import Literal

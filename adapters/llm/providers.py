@@ -1,4 +1,4 @@
-"""Who can be asked, at which address, and which key may go there."""
+"""The known LLM providers, with their addresses and API keys. One provider's key is never sent to another."""
 
 import os
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Asking a model for JSON, and trusting nothing about what comes back."""
+"""Asks a model for JSON, and validates the reply against the expected type."""
 
 import re
 from typing import TypeVar

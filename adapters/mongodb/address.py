@@ -1,4 +1,4 @@
-"""A MongoDB URI, and what may be said about it."""
+"""Parses a MongoDB URI, and keeps its password out of messages."""
 
 import re
 from importlib.util import find_spec

@@ -1,4 +1,4 @@
-"""The readable collections. They are derived from the store, and nothing is ever rebuilt from them."""
+"""Builds the MongoDB collections that people query. They are derived data: a restore never reads them."""
 
 from collections import defaultdict
 from typing import Any

@@ -1,4 +1,4 @@
-"""The follower that keeps a replica up while a store is open, and never holds the store up."""
+"""Copies new events to a MongoDB replica in the background while a store is open. A write never waits for it."""
 
 import threading
 import time
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ebbtide.actors.runtime.followers import Follower
 from ebbtide.actors.runtime.system import Runtime
 from ebbtide.adapters.mongodb.address import Address, ReplicaError
-from ebbtide.adapters.mongodb.note import Noted, noted
+from ebbtide.adapters.mongodb.known_replicas import KnownReplica, known_replicas
 from ebbtide.events.errors import EbbtideError
 from ebbtide.projections.ids import row_of
 from ebbtide.projections.state import ERASED
@@ -56,7 +56,7 @@ class Absent:
 
     def _notes(self, ids: Sequence[str], reachable: str | None) -> list[str]:
         position, notes = self._erased_at(ids), []
-        for replica in noted(self._store.folder).values():
+        for replica in known_replicas(self._store.folder).values():
             if replica.position < position if position else replica.address != reachable:
                 notes.append(_BEHIND.format(replica.address))
             notes.append(_OPLOG.format(replica.address))
@@ -192,8 +192,8 @@ class Replica(Absent):
         self._closing.set()
         with suppress(EbbtideError):
             with self._store as store:
-                done = Noted(str(self._address), store.state.position)
-            if done not in noted(self._store.folder).values():
+                done = KnownReplica(str(self._address), store.state.position)
+            if done not in known_replicas(self._store.folder).values():
                 self._hurry()
         self._closed = True
         # The driver says goodbye to the server, which takes as long as the server likes.

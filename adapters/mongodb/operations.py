@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ebbtide.adapters.mongodb.address import Address, ReplicaError
-from ebbtide.adapters.mongodb.note import noted
+from ebbtide.adapters.mongodb.known_replicas import known_replicas
 from ebbtide.adapters.mongodb.pulling import Copy
 from ebbtide.adapters.mongodb.server import Server
 from ebbtide.adapters.mongodb.shipping import Shipper, require_same_log
@@ -94,7 +94,9 @@ def status(folder: Path, uri: str) -> Status:
             held, readable = (checkpoint.whole, checkpoint.readable) if checkpoint else (0, 0)
         except ReplicaError as error:
             problem = str(error)
-            held = readable = next((n.position for n in noted(folder).values() if n.address == str(address)), 0)
+            held = readable = next(
+                (n.position for n in known_replicas(folder).values() if n.address == str(address)), 0
+            )
         with store:
             position = store.state.position
             waited = time.time() - store.state.times.at[held] / SECOND_US if held < position else 0.0

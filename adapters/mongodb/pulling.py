@@ -1,4 +1,4 @@
-"""Rebuilding a store from a replica, record for record, and keeping it up."""
+"""Rebuilds a local store from a MongoDB replica, and then keeps it up to date with the replica's new events."""
 
 import time
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from ebbtide.actors.runtime.system import FOLLOWING_FILE
-from ebbtide.adapters.mongodb.note import Noted, note
+from ebbtide.adapters.mongodb.known_replicas import KnownReplica, record_replica
 from ebbtide.adapters.mongodb.server import Checkpoint, Server
 from ebbtide.adapters.mongodb.shipping import BATCH, require_same_log
 from ebbtide.events import codec
@@ -135,7 +135,7 @@ class Copy:
 
     def set_free(self) -> None:
         """Make it a store of its own, which may be written to, and which knows of the replica."""
-        note(self._folder, self._held.replica, Noted(str(self._server.address), self._held.readable))
+        record_replica(self._folder, self._held.replica, KnownReplica(str(self._server.address), self._held.readable))
         self.store.publish_snapshot()
         with explained(f"write to {self._folder}"):
             (self._folder / FOLLOWING_FILE).unlink()

@@ -1,4 +1,4 @@
-"""Similar decisions on the server: by its search index where it has one, else exactly."""
+"""Searches MongoDB for similar decisions, by its vector index if it has one, or else by an exact scan."""
 
 import time
 from collections.abc import Mapping

@@ -1,7 +1,7 @@
-"""The connection, and the three collections that a store can be rebuilt from: checkpoint, events and keys.
+"""The MongoDB connection, and the three collections that a store can be rebuilt from: checkpoint, events and keys.
 
-There are no transactions. An event's `_id` is its position and events go in in order, so whatever is retried
-or raced, the collection holds one unbroken chain; the checkpoint moves only over what a majority holds.
+No transactions are needed. An event's `_id` is its position and events are inserted in order, so retries and races
+leave no gap. The checkpoint advances only over events that a majority of the servers hold.
 """
 
 import os
@@ -47,7 +47,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
     readable: int = 0  # erasures and the readable collections are done up to here
 
 
-class _Pulse(monitoring.CommandListener):
+class _ActivityListener(monitoring.CommandListener):
     def __init__(self) -> None:
         self.at = 0.0
 
@@ -63,7 +63,7 @@ class _Pulse(monitoring.CommandListener):
 class Server:
     def __init__(self, address: Address, patience_seconds: float) -> None:
         self.address = address
-        self._pulse = _Pulse()
+        self._activity = _ActivityListener()
         patience = int(patience_seconds * 1000)
         try:
             self._client: MongoClient[Document] = MongoClient(
@@ -72,7 +72,7 @@ class Server:
                 connectTimeoutMS=patience,
                 socketTimeoutMS=_REPLY_MS,
                 tz_aware=True,
-                event_listeners=[self._pulse],
+                event_listeners=[self._activity],
             )
         except (PyMongoError, ValueError, TypeError, OSError) as error:
             raise ReplicaError(f"cannot use the replica {address}: {address.scrubbed(str(error))}") from None
@@ -88,7 +88,7 @@ class Server:
 
     @property
     def heard_at(self) -> float:
-        return self._pulse.at
+        return self._activity.at
 
     @property
     def is_down(self) -> bool:

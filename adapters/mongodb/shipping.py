@@ -1,4 +1,4 @@
-"""Bringing a replica up to a store. Any step may be cut short and done again."""
+"""Sends a MongoDB replica whatever it lacks of a store. Any step may be interrupted and repeated safely."""
 
 import time
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from zlib import crc32
 import numpy as np
 
 from ebbtide.adapters.mongodb import documents, search
-from ebbtide.adapters.mongodb.note import Noted, note
+from ebbtide.adapters.mongodb.known_replicas import KnownReplica, record_replica
 from ebbtide.adapters.mongodb.server import Checkpoint, Server
 from ebbtide.events import codec
 from ebbtide.events.errors import RefusedError
@@ -88,7 +88,9 @@ class Shipper:
 
     def note(self) -> None:
         if checkpoint := self.checkpoint:
-            note(self._store.folder, checkpoint.replica, Noted(str(self._server.address), checkpoint.readable))
+            record_replica(
+                self._store.folder, checkpoint.replica, KnownReplica(str(self._server.address), checkpoint.readable)
+            )
             self._noted_at = time.monotonic()
 
     def _end(self) -> int:

@@ -1,10 +1,10 @@
-"""The JSON array of the CLP memory server."""
+"""Imports the JSON array in which the CLP memory server keeps its memories."""
 
 from collections.abc import Iterator
 
 from ebbtide.adapters.transfer.fields import fields_of, labels, plain_name, string
 from ebbtide.adapters.transfer.jsonrows import json_rows
-from ebbtide.adapters.transfer.source import Entry, Item, Row, Source, Tie, each
+from ebbtide.adapters.transfer.source import Entry, Item, Relation, Row, Source, each
 
 
 def recognises(names: set[str]) -> bool:
@@ -22,6 +22,6 @@ def read(source: Source) -> Iterator[Entry]:
         given = cells.get(spelled.get("id", ""))
         ref = source.path, f"line {row.line}, item {row.item}" if given is None else string(given, "id")
         yield Item(row.line, fields, ref)
-        yield from (Tie(row.line, ref, (source.path, other)) for other in related)
+        yield from (Relation(row.line, ref, (source.path, other)) for other in related)
 
     return each(json_rows(source), convert)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ebbtide.adapters.transfer.fields import by_plain_name, fields_of, link_strength, plain_name, string
 from ebbtide.adapters.transfer.jsonrows import json_rows
-from ebbtide.adapters.transfer.source import Bad, Entry, Item, Note, Row, Source, Tie, each
+from ebbtide.adapters.transfer.source import Bad, Entry, Item, Note, Relation, Row, Source, each
 from ebbtide.events.errors import InvalidInputError
 
 _TIERS = {"active": "short_term", "promoted": "long_term", "archived": "archived"}
@@ -58,7 +58,7 @@ def read(source: Source) -> Iterator[Entry]:
         elif "frommemoryid" in cells:
             start, end = (string(cells.get(plain_name(end)), end) for end in ("from_memory_id", "to_memory_id"))
             kind = string(cells.get("relationtype", "related"), "relation_type")
-            yield Tie(row.line, (folder, start), (folder, end), kind, link_strength(cells.get("strength")))
+            yield Relation(row.line, (folder, start), (folder, end), kind, link_strength(cells.get("strength")))
             if cells.get("metadata"):
                 yield Note(row.line, f"links have no metadata, so this is left out: {cells['metadata']!a:.200}")
         else:

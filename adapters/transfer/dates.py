@@ -1,4 +1,4 @@
-"""Times as programs and people write them."""
+"""Parses the dates and times in imported files, and refuses one that could be read in two ways."""
 
 import re
 import reprlib

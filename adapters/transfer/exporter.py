@@ -1,4 +1,4 @@
-"""Exports a store as it stands at one position."""
+"""Writes the memories of a store to a JSON Lines, CSV or Markdown file, all as of one position in the log."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The formats that can be imported, and how a file's format is told."""
+"""Lists the formats that can be imported, and detects which one a file is in."""
 
 import re
 from collections.abc import Callable, Iterator

@@ -8,7 +8,7 @@ from xxhash import xxh3_128_hexdigest
 
 from ebbtide.adapters.files.markdown import pieces
 from ebbtide.adapters.transfer.report import ImportReport
-from ebbtide.adapters.transfer.source import Bad, Entry, Item, Ref, Tie
+from ebbtide.adapters.transfer.source import Bad, Entry, Item, Ref, Relation
 from ebbtide.commands.drafts import Arguments, Draft, drafted
 from ebbtide.commands.editing import Relate
 from ebbtide.commands.restoring import Relink
@@ -58,14 +58,14 @@ class Loader:
         self._keys: dict[tuple[str, str], tuple[int, str]] = {}  # the hash of the text, and where it stood
         self._own_scopes: set[str] = set()
         self._mixed = False
-        self._ties: list[tuple[str, Tie]] = []
+        self._relations: list[tuple[str, Relation]] = []
 
     def take(self, file: str, entry: Entry) -> None:
         try:
             if isinstance(entry, Item):
                 self._add(file, entry)
-            elif isinstance(entry, Tie):
-                self._ties.append((file, entry._replace(type=limits.name(entry.type, "the link's type").strip())))
+            elif isinstance(entry, Relation):
+                self._relations.append((file, entry._replace(type=limits.name(entry.type, "the link's type").strip())))
             else:
                 remark = self._report.fail if isinstance(entry, Bad) else self._report.note
                 remark(file, entry.line, entry.message)
@@ -123,19 +123,19 @@ class Loader:
             self._save(batch)
 
     def _links(self) -> Iterator[Relate]:
-        for file, tie in self._ties:
-            source, target = self._saved.get(tie.source), self._saved.get(tie.target)
+        for file, each in self._relations:
+            source, target = self._saved.get(each.source), self._saved.get(each.target)
             if source is None or target is None:
-                why = f"there is no memory for {(tie.target if source else tie.source)[1]!r:.100}"
-            elif tie.source == tie.target:
+                why = f"there is no memory for {(each.target if source else each.source)[1]!r:.100}"
+            elif each.source == each.target:
                 why = "both its ends are one memory"
             elif source[1] != target[1]:
                 why = "its ends are in different scopes"
             else:
-                yield Relate(source[0], target[0], tie.type, tie.strength)
+                yield Relate(source[0], target[0], each.type, each.strength)
                 continue
-            link = f"{tie.source[1]!r:.100} {tie.type:.100} {tie.target[1]!r:.100}"
-            self._report.note(file, tie.line, f"dangling relation, not linked: {link}; {why}")
+            link = f"{each.source[1]!r:.100} {each.type:.100} {each.target[1]!r:.100}"
+            self._report.note(file, each.line, f"dangling relation, not linked: {link}; {why}")
 
     def finish(self) -> None:
         self._flush()

@@ -1,4 +1,4 @@
-"""What mem0's `get_all` returns."""
+"""Imports the JSON that mem0's `get_all` returns."""
 
 from collections.abc import Iterator
 

@@ -8,7 +8,7 @@ import msgspec
 from ebbtide.adapters.transfer.dates import Dates
 from ebbtide.adapters.transfer.fields import by_plain_name, fields_of, link_strength, plain_name, string
 from ebbtide.adapters.transfer.jsonrows import json_rows
-from ebbtide.adapters.transfer.source import Entry, Item, Row, Source, Tie, each
+from ebbtide.adapters.transfer.source import Entry, Item, Relation, Row, Source, each
 from ebbtide.events.errors import InvalidInputError
 from ebbtide.recall.records import Link, Record
 from ebbtide.text.entities import entities_in
@@ -60,6 +60,6 @@ def read(source: Source) -> Iterator[Entry]:
         yield Item(row.line, fields, ref)
         for link in map(by_plain_name, links):
             target, kind = string(link.get("to"), "a link's end"), string(link.get("type", "related"), "a link's type")
-            yield Tie(row.line, ref, (source.path, target), kind, link_strength(link.get("strength")))
+            yield Relation(row.line, ref, (source.path, target), kind, link_strength(link.get("strength")))
 
     return each(json_rows(source), convert)

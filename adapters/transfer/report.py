@@ -1,4 +1,4 @@
-"""What an import did."""
+"""The report of an import: its counts, and its problems and notes by file and line."""
 
 from msgspec import Struct
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ebbtide.adapters.transfer.fields import by_plain_name, string, tidy
 from ebbtide.adapters.transfer.jsonrows import json_rows
-from ebbtide.adapters.transfer.source import Bad, Entry, Item, Note, Row, Source, Tie, each
+from ebbtide.adapters.transfer.source import Bad, Entry, Item, Note, Relation, Row, Source, each
 from ebbtide.events import limits
 from ebbtide.events.errors import InvalidInputError
 
@@ -21,7 +21,7 @@ def _entries(row: Row, source: Source) -> Iterator[Entry]:
     cells = by_plain_name(row.cells)
     if "relationtype" in cells:
         start, end = ((source.path, tidy(cells.get(name), name)) for name in ("from", "to"))
-        yield Tie(row.line, start, end, string(cells["relationtype"], "relationType"))
+        yield Relation(row.line, start, end, string(cells["relationtype"], "relationType"))
         return
     name, observations = limits.name(tidy(cells.get("name"), "name"), "name"), cells.get("observations") or []
     kind = tidy(cells.get("entitytype") or "", "entityType")
@@ -44,7 +44,7 @@ def _unlinkable(entries: Iterator[Entry]) -> dict[str, list[dict[str, Any]]]:
     for entry in entries:
         if isinstance(entry, Item):
             observed.add(entry.ref)
-        elif isinstance(entry, Tie):
+        elif isinstance(entry, Relation):
             ties.append(entry)
     found = defaultdict(list)
     for tie in ties:

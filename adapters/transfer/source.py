@@ -1,4 +1,4 @@
-"""What a format's reader is given, and what it yields."""
+"""The types that all importers share: the file being read, and the memories, links and complaints found in it."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -22,7 +22,7 @@ class Item(NamedTuple):
     ref: Ref | None = None
 
 
-class Tie(NamedTuple):
+class Relation(NamedTuple):
     """A link. Its ends may come later, or in another file."""
 
     line: int
@@ -53,7 +53,7 @@ class Row(NamedTuple):
     item: int = 0  # its place in a JSON array, which may be all on one line
 
 
-Entry = Item | Tie | Bad | Note
+Entry = Item | Relation | Bad | Note
 
 
 def nameable(path: str | os.PathLike[str]) -> str:

@@ -1,4 +1,4 @@
-"""The vault: a follower that keeps a Markdown note for each long-term memory."""
+"""Follows the log, and keeps a folder up to date with one Markdown note for each long-term memory."""
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence

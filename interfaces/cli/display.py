@@ -1,4 +1,4 @@
-"""Memories and events, as the commands show them to people."""
+"""Formats memories and events for the terminal."""
 
 from collections.abc import Iterable
 

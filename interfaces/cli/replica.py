@@ -24,7 +24,7 @@ _NOW_A_WRITER = (
 )
 
 
-class _Discreet(click.Group):
+class _GroupHidingUris(click.Group):
     """A usage error quotes the argument at fault, which here may be a URI with its password."""
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -37,7 +37,7 @@ class _Discreet(click.Group):
             raise
 
 
-@click.group(cls=_Discreet)
+@click.group(cls=_GroupHidingUris)
 @store_option
 @json_option
 @click.pass_context

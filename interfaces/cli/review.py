@@ -1,4 +1,4 @@
-"""`ebbtide review`: the queue of doubts, answered at a prompt or by a script."""
+"""`ebbtide review`: lists the decisions that wait for a person, and takes verdicts at a prompt or from a script."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""What the demo's invented bakery does with its memory over three months. It scripts the user, never the actors."""
+"""The script of the demo: what an invented bakery saves and asks over three months. The actors are not scripted."""
 
 from typing import NamedTuple
 

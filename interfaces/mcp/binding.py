@@ -1,4 +1,4 @@
-"""How a tool gets at the store, on behalf of whoever is calling."""
+"""Gives each MCP tool the store, limited to the scopes of the client that called it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Memories as JSON of a bounded size. Whatever is cut says so, and names the URI at which it goes on."""
+"""Formats memories as JSON of a bounded size. A reply that is cut short says so, and gives the URI of the rest."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta

@@ -1,4 +1,4 @@
-"""The server on standard input and output, where one stray line would break the client."""
+"""Runs the MCP server on standard input and output, and keeps any other output from reaching the client."""
 
 import os
 import signal

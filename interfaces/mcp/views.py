@@ -1,4 +1,4 @@
-"""The reads that tools and resources share."""
+"""Builds the JSON answers that both the MCP tools and the memory:// resources give."""
 
 from collections.abc import Sequence
 from urllib.parse import urlencode

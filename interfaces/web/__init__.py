@@ -4,7 +4,7 @@ from starlette.routing import BaseRoute, Route
 
 from ebbtide import Memory
 from ebbtide.interfaces.web import changes, feed, ledger, memories, overview, reviews
-from ebbtide.interfaces.web.asking import Site
+from ebbtide.interfaces.web.calls import Site
 from ebbtide.interfaces.web.http import changing, reading, static_files
 
 __all__ = ["routes"]

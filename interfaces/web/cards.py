@@ -1,11 +1,11 @@
-"""Memories and events, cut down to what a list shows."""
+"""Shortens memories and events to the fields that the audit page shows in its lists."""
 
 from collections.abc import Iterable
 
 from msgspec.structs import asdict
 
 from ebbtide import Event, Hit, Record
-from ebbtide.interfaces.web.asking import Asking
+from ebbtide.interfaces.web.calls import Call
 
 _EXCERPT_CHARACTERS = 320
 _CONTEXT_CHARACTERS = 60
@@ -24,12 +24,12 @@ def card(record: Record) -> dict[str, object]:
     return {"text": text, "context": context, **{name: getattr(record, name) for name in _FIELDS}, **reasons}
 
 
-def entries(asking: Asking, events: Iterable[Event]) -> list[dict[str, object]]:
+def entries(call: Call, events: Iterable[Event]) -> list[dict[str, object]]:
     """Each event with the first few of its memories. One event can concern thousands."""
     found = []
     for event in events:
         ids = [id for id in event.ids if id.startswith("m")]  # not tasks or debates
-        subjects = {record.id: card(record) for record in map(asking.record, ids[:_SUBJECTS])}
+        subjects = {record.id: card(record) for record in map(call.record, ids[:_SUBJECTS])}
         more = max(len(ids) - _SUBJECTS, 0)
         shown = {"ids": event.ids[:_SUBJECTS], "details": {}, "memories": list(subjects.values()), "more": more}
         found.append(asdict(event) | shown)

@@ -1,10 +1,10 @@
-"""What the page can change. Whatever lies outside the token's scopes is answered as if it did not exist."""
+"""The audit page's routes that write. Anything outside the token's scopes is answered as if it did not exist."""
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from ebbtide import NotFoundError, RefusedError
-from ebbtide.interfaces.web.asking import Asking, ForbiddenError, Position
+from ebbtide.interfaces.web.calls import Call, ForbiddenError, Position
 from ebbtide.interfaces.web.cards import card
 
 _PREVIEWED = 20
@@ -28,49 +28,49 @@ class _Erase(Struct, forbid_unknown_fields=True):
     confirm: list[str] | None = None  # the ids that the preview named
 
 
-def _sees_position(asking: Asking, position: int) -> bool:
-    if asking.access.scopes is None:
+def _sees_position(call: Call, position: int) -> bool:
+    if call.access.scopes is None:
         return True
-    found = asking.memory.events(position - 1, limit=1) if 1 <= position <= asking.memory.position else []
-    return any(asking.sees(event.scope) for event in found)
+    found = call.memory.events(position - 1, limit=1) if 1 <= position <= call.memory.position else []
+    return any(call.sees(event.scope) for event in found)
 
 
-def undo(asking: Asking) -> object:
-    position = asking.arguments(_Undo).position
-    if not _sees_position(asking, position):
+def undo(call: Call) -> object:
+    position = call.arguments(_Undo).position
+    if not _sees_position(call, position):
         raise NotFoundError(f"there is no position {position} in this token's scopes")
-    return asking.memory.undo(position)
+    return call.memory.undo(position)
 
 
-def resolve(asking: Asking) -> object:
-    wanted = asking.arguments(_Resolve)
+def resolve(call: Call) -> object:
+    wanted = call.arguments(_Resolve)
     # A review is named after its fading memory, or after the position of its question.
     kind, subject = wanted.review[:1], wanted.review[1:]
     if kind == "f":
-        asking.record(subject)
-    elif not (subject.isdecimal() and len(subject) < 19 and _sees_position(asking, int(subject))):
+        call.record(subject)
+    elif not (subject.isdecimal() and len(subject) < 19 and _sees_position(call, int(subject))):
         raise NotFoundError(f"there is no review with the id {wanted.review!r}")
-    return asking.memory.resolve(wanted.review, wanted.verdict)
+    return call.memory.resolve(wanted.review, wanted.verdict)
 
 
-def forget(asking: Asking) -> object:
-    record = asking.record(asking.arguments(_Forget).id)
+def forget(call: Call) -> object:
+    record = call.record(call.arguments(_Forget).id)
     if record.status == "forgotten":
         # The page offers to undo the position that comes back, which here would be some other event's.
         raise RefusedError(f"{record.id} is already forgotten")
-    return asking.memory.forget(record.id)
+    return call.memory.forget(record.id)
 
 
-def erase(asking: Asking) -> object:
+def erase(call: Call) -> object:
     """A preview, unless `confirm` repeats the ids that a preview gives."""
-    if not asking.access.allow_erase:
+    if not call.access.allow_erase:
         raise ForbiddenError("erasing is off; start the server with --allow-erase")
-    wanted = asking.arguments(_Erase)
-    asking.record(wanted.id)
-    preview = asking.memory.erase(wanted.id, preview=True)
+    wanted = call.arguments(_Erase)
+    call.record(wanted.id)
+    preview = call.memory.erase(wanted.id, preview=True)
     if wanted.confirm is None:
-        doomed = {record.id: card(record) for record in map(asking.record, preview.ids[:_PREVIEWED])}
+        doomed = {record.id: card(record) for record in map(call.record, preview.ids[:_PREVIEWED])}
         return asdict(preview) | {"memories": list(doomed.values())}
     if set(wanted.confirm) != set(preview.ids):
         raise RefusedError("this would now erase other memories than the preview named; look at a new preview")
-    return asking.memory.erase(wanted.id)
+    return call.memory.erase(wanted.id)

@@ -1,10 +1,10 @@
-"""The log, newest first, a page at a time."""
+"""The audit page's route that lists the events of the log, newest first, a page at a time."""
 
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from ebbtide.interfaces.web.asking import Asking, Position
+from ebbtide.interfaces.web.calls import Call, Position
 from ebbtide.interfaces.web.cards import entries
 
 _DECISIONS = ("flagged", "archived", "promoted", "clustered", "linked", "merged", "asked")
@@ -25,14 +25,14 @@ class _Feed(Struct):
     limit: Annotated[int, Meta(ge=1, le=200)] = 30
 
 
-def feed(asking: Asking) -> object:
-    wanted = asking.arguments(_Feed)
+def feed(call: Call) -> object:
+    wanted = call.arguments(_Feed)
     found = {
         event.position: event
-        for scope in asking.each_scope(wanted.scope)
-        for event in asking.memory.events(
+        for scope in call.each_scope(wanted.scope)
+        for event in call.memory.events(
             scope=scope, kind=_KINDS[wanted.show], before=wanted.before, limit=wanted.limit + 1, newest_first=True
         )
     }
     newest = sorted(found, reverse=True)[: wanted.limit]
-    return {"events": entries(asking, (found[position] for position in newest)), "more": len(found) > wanted.limit}
+    return {"events": entries(call, (found[position] for position in newest)), "more": len(found) > wanted.limit}

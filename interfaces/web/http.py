@@ -11,9 +11,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ebbtide import EbbtideError, InvalidInputError, NotFoundError, RefusedError
-from ebbtide.interfaces.web.asking import Asking, ForbiddenError, Site
+from ebbtide.interfaces.web.calls import Call, ForbiddenError, Site
 
-Answer = Callable[[Asking], object]
+Answer = Callable[[Call], object]
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 # With Trusted Types required and no policy allowed, the browser itself refuses to parse a string as markup.
@@ -61,9 +61,9 @@ def static_files() -> Endpoint:
     return endpoint
 
 
-def _answered(answer: Answer, asking: Asking) -> Response:
+def _answered(answer: Answer, call: Call) -> Response:
     try:
-        return _json(answer(asking))
+        return _json(answer(call))
     except EbbtideError as error:
         return _error(str(error), next((status for kind, status in _STATUSES if isinstance(error, kind)), 500))
 
@@ -71,7 +71,7 @@ def _answered(answer: Answer, asking: Asking) -> Response:
 def reading(site: Site, answer: Answer) -> Endpoint:
     async def endpoint(request: Request) -> Response:
         given = {name: value for name, value in request.query_params.items() if value}
-        return await run_in_threadpool(_answered, answer, Asking(site, request.state.access, given, typed=False))
+        return await run_in_threadpool(_answered, answer, Call(site, request.state.access, given, typed=False))
 
     return endpoint
 
@@ -104,6 +104,6 @@ def changing(site: Site, answer: Answer) -> Endpoint:
             given = msgspec.json.decode(body, type=dict[str, object])
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
             return _error(f"the change must be a JSON object: {error}", 400)
-        return await run_in_threadpool(_answered, answer, Asking(site, request.state.access, given, typed=True))
+        return await run_in_threadpool(_answered, answer, Call(site, request.state.access, given, typed=True))
 
     return endpoint

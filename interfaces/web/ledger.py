@@ -1,11 +1,11 @@
-"""The agents' ratings and their debates."""
+"""The audit page's routes for the decision ledger: the agents' ratings and their debates."""
 
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from ebbtide import NotFoundError
-from ebbtide.interfaces.web.asking import Asking
+from ebbtide.interfaces.web.calls import Call
 
 _AGENTS = 100
 
@@ -19,9 +19,9 @@ class _Debate(Struct):
     id: str
 
 
-def ledger(asking: Asking) -> object:
-    wanted, decisions = asking.arguments(_Ledger), asking.memory.decisions
-    scopes = asking.each_scope(wanted.scope)
+def ledger(call: Call) -> object:
+    wanted, decisions = call.arguments(_Ledger), call.memory.decisions
+    scopes = call.each_scope(wanted.scope)
     agents = [agent for scope in scopes for agent in decisions.ratings(scope=scope)]
     debates = [debate for scope in scopes for debate in decisions.debates(scope=scope, limit=wanted.limit + 1)]
     return {
@@ -32,12 +32,12 @@ def ledger(asking: Asking) -> object:
     }
 
 
-def debate(asking: Asking) -> object:
-    id, decisions = asking.arguments(_Debate).id, asking.memory.decisions
+def debate(call: Call) -> object:
+    id, decisions = call.arguments(_Debate).id, call.memory.decisions
     try:
         found = decisions.get(id)
     except NotFoundError:
         found = None
-    if found is None or not asking.sees(found.scope):
+    if found is None or not call.sees(found.scope):
         raise NotFoundError(f"there is no debate with the id {id!r}")
     return {"debate": found, "rounds": decisions.replay(found.id), "tally": decisions.tally(found.id)}

@@ -1,4 +1,4 @@
-"""Searching, and one memory in full. Looking is never counted as a use."""
+"""The audit page's routes that search memories and show one in full. Neither counts as a use of a memory."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from ebbtide import InvalidInputError, Reader, Record
-from ebbtide.interfaces.web.asking import Asking, Position
+from ebbtide.interfaces.web.calls import Call, Position
 from ebbtide.interfaces.web.cards import card, excerpt
 
 _LINKS = 40
@@ -36,9 +36,9 @@ class _One(Struct):
     position: Position | None = None
 
 
-def search(asking: Asking) -> object:
-    wanted = asking.arguments(_Search)
-    scopes, reader = asking.scopes(wanted.scope), asking.site.at(wanted.position)
+def search(call: Call) -> object:
+    wanted = call.arguments(_Search)
+    scopes, reader = call.scopes(wanted.scope), call.site.at(wanted.position)
     filters: dict[str, Any] = {name: getattr(wanted, name) for name in ("tier", "context", "min_importance")}
     filters |= {"since": wanted.since, "until": wanted.until}
     filters["tags"] = [tag.strip() for tag in wanted.tags.split(",") if tag.strip()]
@@ -59,23 +59,23 @@ def search(asking: Asking) -> object:
     return {"memories": found, "more": len(hits) > stop, "mode": hits.mode, "notice": hits.notice}
 
 
-def one(asking: Asking) -> object:
-    wanted = asking.arguments(_One)
-    asking.record(wanted.id)
-    reader = asking.site.at(wanted.position)
+def one(call: Call) -> object:
+    wanted = call.arguments(_One)
+    call.record(wanted.id)
+    reader = call.site.at(wanted.position)
     record = reader.get(wanted.id)
     history = [
         event
-        for event in asking.memory.history(record.id)
+        for event in call.memory.history(record.id)
         if event.kind != "embedded" and (wanted.position is None or event.position <= wanted.position)
     ]
     # The first event says where a memory came from, however long its life has been since.
     shown = history if len(history) <= _HISTORY else [history[0], *history[1 - _HISTORY :]]
     return {
         "memory": record,
-        "curve": None if record.status == "erased" else asking.memory.energy_curve(record.id, days_ahead=14),
-        "policy": asking.memory.policy,
-        "as_of": None if wanted.position is None else asking.time_of(wanted.position),
+        "curve": None if record.status == "erased" else call.memory.energy_curve(record.id, days_ahead=14),
+        "policy": call.memory.policy,
+        "as_of": None if wanted.position is None else call.time_of(wanted.position),
         "history": [asdict(event) | {"ids": (), "details": _version(event.details)} for event in shown],
         "omitted_events": len(history) - len(shown),
         **_links(reader, record),

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from ebbtide import Review
-from ebbtide.interfaces.web.asking import Asking
+from ebbtide.interfaces.web.calls import Call
 from ebbtide.interfaces.web.cards import card
 
 # Chinese and Japanese have no spaces, so each character stands alone. "3.14" and "isn't" stay whole.
@@ -26,12 +26,12 @@ class _Queue(Struct):
     limit: Annotated[int, Meta(ge=1, le=200)] = 20
 
 
-def queue(asking: Asking) -> object:
-    wanted = asking.arguments(_Queue)
+def queue(call: Call) -> object:
+    wanted = call.arguments(_Queue)
     found = [
         review
-        for scope in asking.each_scope(wanted.scope)
-        for review in asking.memory.reviews(scope, kind=wanted.kind, limit=wanted.limit + 1)
+        for scope in call.each_scope(wanted.scope)
+        for review in call.memory.reviews(scope, kind=wanted.kind, limit=wanted.limit + 1)
     ]
     found.sort(key=lambda review: -review.worth)
     return {"reviews": [_shown(review) for review in found[: wanted.limit]], "more": len(found) > wanted.limit}

@@ -1,4 +1,4 @@
-"""What a store remembers of its replicas, so that an erase can name them in a process that has no URI."""
+"""Lists a store's replicas in its folder, so that an erase can name them even in a process that has no URI."""
 
 from pathlib import Path
 
@@ -9,24 +9,24 @@ from ebbtide.store.files import FileLock, explained, replacing
 NOTE_FILE = "replica.json"
 
 
-class Noted(msgspec.Struct, frozen=True):
+class KnownReplica(msgspec.Struct, frozen=True):
     address: str
     position: int  # it held everything up to here, erasures included, when it was last heard from
 
 
-def noted(folder: Path) -> dict[str, Noted]:
+def known_replicas(folder: Path) -> dict[str, KnownReplica]:
     """By the replica's own id, since one replica may go by several addresses."""
     try:
-        return msgspec.json.decode((folder / NOTE_FILE).read_bytes(), type=dict[str, Noted])
+        return msgspec.json.decode((folder / NOTE_FILE).read_bytes(), type=dict[str, KnownReplica])
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, msgspec.DecodeError, RecursionError):
-        return {"": Noted(f"an address lost from {NOTE_FILE}", 0)}
+        return {"": KnownReplica(f"an address lost from {NOTE_FILE}", 0)}
 
 
-def note(folder: Path, replica: str, entry: Noted) -> None:
+def record_replica(folder: Path, replica: str, entry: KnownReplica) -> None:
     with explained(f"write {folder / NOTE_FILE}"), FileLock(folder / "replica.lock"):
-        before = noted(folder)
+        before = known_replicas(folder)
         after = {id: other for id, other in before.items() if id and other.address != entry.address}
         after[replica] = entry
         if after != before:

@@ -1,4 +1,4 @@
-"""One request: what it asks, and what its token may see."""
+"""One call to the audit page's JSON API: its arguments, and the scopes that its token may see."""
 
 import threading
 from collections.abc import Mapping
@@ -46,7 +46,7 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Asking:
+class Call:
     site: Site
     access: Access
     given: Mapping[str, object]
