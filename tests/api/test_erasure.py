@@ -8,7 +8,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from ebbtide import EbbtideError, RefusedError
-from ebbtide.audit.verify import _seals
+from ebbtide.events.codec import seals
 from ebbtide.events.content import Content
 from ebbtide.projections.search.identities import fingerprint
 from ebbtide.projections.search.keys import Field, key, scope_salt
@@ -84,7 +84,7 @@ def recoverable(memory):
     """The traces in all files of the store, and in whatever any key in the key file unseals."""
     held, store, keys = everything_in(memory.path), memory._store, (memory.path / "keys").read_bytes()
     for _, event in scan(store.log):
-        for owner, sealed in _seals(event.body):
+        for owner, sealed in seals(event.body):
             for start in range(0, min(len(keys), 512), 16):
                 try:
                     bound = store.state.meta.store + owner.to_bytes(4)

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from ebbtide.store import disk, snapshot, store
+from ebbtide.projections.fold import fold
+from ebbtide.store import disk, snapshot
 
 from support import texts
 from support.tampering import flip, live_a_little
@@ -26,9 +27,13 @@ def closed(memory, clock):
 
 @pytest.fixture
 def folded(monkeypatch):
-    """The events that are folded from the log from now on."""
-    events, fold = [], store.fold
-    monkeypatch.setattr(store, "fold", lambda state, event: (events.append(event), fold(state, event)))
+    """Every event that a store folds as it catches up."""
+    events = []
+
+    def noting(state, batch):
+        fold(state, (events.append(event) or event for event in batch))
+
+    monkeypatch.setattr("ebbtide.store.store.fold", noting)
     return events
 
 
