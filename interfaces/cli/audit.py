@@ -8,18 +8,10 @@ import click
 from ebbtide import Move, Replay, WhatIf
 from ebbtide._settings import store_folder
 from ebbtide.audit.verify import parsed_head, verify_folder
-from ebbtide.interfaces.cli.shared import (
-    POINT,
-    UNTIL,
-    json_option,
-    open_store,
-    print_json,
-    print_table,
-    printable,
-    progress_bars,
-    store_option,
-    when,
-)
+from ebbtide.interfaces.cli.display import when
+from ebbtide.interfaces.cli.opening import open_store
+from ebbtide.interfaces.cli.options import POINT, UNTIL, common_options
+from ebbtide.interfaces.cli.output import print_json, print_result, print_table, printable, progress_bars
 
 _MOST_ROWS = 50
 _WORTH_A_BAR = 20_000
@@ -31,8 +23,7 @@ _WORTH_A_BAR = 20_000
 @click.option("--scope", help="With --from: only this scope.")
 @click.option("--what-if", "policy", metavar="POLICY.toml", help="Run the callers' events under these policy changes.")
 @click.option("--until", type=UNTIL, help="With --what-if: let time run on to here. Default: the last event.")
-@store_option
-@json_option
+@common_options
 def replay(
     to: int | datetime | None,
     start: int | datetime | None,
@@ -108,8 +99,7 @@ def _print_what_if(found: WhatIf) -> None:
 
 @click.command()
 @click.option("--head", metavar="HEAD", help="What an earlier verify printed. The log must still contain it.")
-@store_option
-@json_option
+@common_options
 def verify(head: str | None, store: str | None, as_json: bool) -> None:
     """Check the log, keys, snapshot and every decision. Exits 1 on any problem."""
     with progress_bars(_WORTH_A_BAR) as progress:
@@ -131,14 +121,10 @@ def verify(head: str | None, store: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("folder")
-@store_option
-@json_option
+@common_options
 def backup(folder: str, store: str | None, as_json: bool) -> None:
     """Copy the store to a new FOLDER that opens as a store. Other processes may keep using it."""
     with open_store(store, read_only=True) as memory, progress_bars(_WORTH_A_BAR) as progress:
         made = memory.backup(folder, progress=progress)
-    if as_json:
-        print_json(made)
-    else:
-        click.echo(f"Backed up {made.position:,} events to {printable(made.path)}.\nhead {made.head}")
-        click.echo("A later erase does not reach this copy.")
+    words = f"Backed up {made.position:,} events to {made.path}.\nhead {made.head}"
+    print_result(made, f"{words}\nA later erase does not reach this copy.", as_json)

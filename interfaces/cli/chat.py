@@ -10,7 +10,8 @@ import msgspec
 from ebbtide import EbbtideError, Memory, ModelError
 from ebbtide.assistant import LLM, Agent
 from ebbtide.assistant.layout import username
-from ebbtide.interfaces.cli.shared import json_option, printable, store_option
+from ebbtide.interfaces.cli.options import common_options
+from ebbtide.interfaces.cli.output import notice, printable
 
 _USUAL_WORKSPACE = "~/ebbtide-workspace"
 _HELP = "/model NAME switches the model or the provider, and /quit or Ctrl-D ends the chat."
@@ -36,8 +37,7 @@ _HELP = "/model NAME switches the model or the provider, and /quit or Ctrl-D end
 @click.option("--user", default="default", show_default=True, help="Who is talking.")
 @click.option("--heartbeat", is_flag=True, help="Go through HEARTBEAT.md every half hour, and show alerts.")
 @click.option("--distil", is_flag=True, help="Have the model save the conversation's lasting facts.")
-@store_option
-@json_option
+@common_options
 def chat(
     message: str | None,
     provider: str,
@@ -61,7 +61,7 @@ def chat(
         memory = opened.enter_context(Memory.open(store)) if store is not None or workspace is None else None
         folder = _USUAL_WORKSPACE if workspace is None else workspace
         agent = opened.enter_context(Agent(llm, folder, heartbeat, distil=distil, memory=memory))
-        agent.heartbeat.on_alert(lambda alert: click.echo(f"Alert: {printable(alert)}", err=True))
+        agent.heartbeat.on_alert(lambda alert: notice(f"Alert: {alert}"))
         if message is not None:
             answered = [_answer(agent, message, user, as_json)]
         else:
@@ -96,11 +96,11 @@ def _obey(agent: Agent, line: str, user: str, as_json: bool) -> bool:
         elif command == "/model":
             if name:
                 agent.switch_model(name)
-            click.echo(printable(str(agent.llm)), err=True)
+            notice(str(agent.llm))
         else:
             return _answer(agent, line, user, as_json)
     except EbbtideError as error:
-        click.echo(f"Error: {printable(str(error))}", err=True)
+        notice(f"Error: {error}")
         return False
     return True
 
@@ -109,7 +109,7 @@ def _answer(agent: Agent, message: str, user: str, as_json: bool) -> bool:
     try:
         reply = agent.chat(message, user)
     except ModelError as error:
-        click.echo(f"Error: {printable(str(error))}. Your message is in the day's notes.", err=True)
+        notice(f"Error: {error}. Your message is in the day's notes.")
         return False
     found = {"reply": str(reply), "cut_off": getattr(reply, "cut_off", False)}
     click.echo(msgspec.json.encode(found) if as_json else printable(reply))

@@ -6,20 +6,11 @@ from typing import Any
 import click
 from msgspec.structs import asdict
 
-from ebbtide import Changed
 from ebbtide.decisions import Debate, Reliability
-from ebbtide.interfaces.cli.shared import (
-    hand_down,
-    json_option,
-    open_for_reading,
-    open_store,
-    print_json,
-    print_table,
-    printable,
-    scope_option,
-    store_option,
-    when,
-)
+from ebbtide.interfaces.cli.display import when
+from ebbtide.interfaces.cli.opening import open_for_reading, open_store
+from ebbtide.interfaces.cli.options import common_options, hand_down, json_option, scope_option, store_option
+from ebbtide.interfaces.cli.output import notice, print_json, print_result, print_table, printable
 
 _debate = click.argument("debate")
 _any_scope = click.option("--scope", help="Where to look for the debate. Default: anywhere by id, `default` by key.")
@@ -27,8 +18,7 @@ _any_scope = click.option("--scope", help="Where to look for the debate. Default
 
 @click.group(invoke_without_command=True)
 @click.option("--scope", help="Whose debates.")
-@store_option
-@json_option
+@common_options
 @click.pass_context
 def decisions(ctx: click.Context, /, **options: Any) -> None:
     """Debates between agents, their decisions, and whom to trust. Alone, it lists the debates."""
@@ -39,13 +29,6 @@ def decisions(ctx: click.Context, /, **options: Any) -> None:
 
 def _command(name: str | None = None) -> Callable[[Callable[..., None]], click.Command]:
     return lambda work: json_option(store_option(decisions.command(name)(work)))
-
-
-def _done(changed: Changed, as_json: bool) -> None:
-    if as_json:
-        print_json(changed)
-    else:
-        click.echo(changed.id)
 
 
 def _standing(debate: Debate) -> str:
@@ -135,7 +118,7 @@ def search(problem: str, store: str | None, as_json: bool, **options: Any) -> No
         print_table(("id", "score", "status", "problem"), rows)
     click.echo(f"{'' if rows else 'No decisions found. '}Answered by: {found.answered_by}.")
     if found.notice:
-        click.echo(f"Note: {printable(found.notice)}", err=True)
+        notice(f"Note: {found.notice}")
 
 
 @_command()
@@ -174,7 +157,8 @@ def ratings(agent: str | None, scope: str, store: str | None, as_json: bool) -> 
 def open_(problem: str, store: str | None, as_json: bool, **options: Any) -> None:
     """Begin a debate, and print its id."""
     with open_store(store) as memory:
-        _done(memory.decisions.open(problem, **options), as_json)
+        changed = memory.decisions.open(problem, **options)
+    print_result(changed, changed.id, as_json)
 
 
 @_command()
@@ -189,7 +173,8 @@ def open_(problem: str, store: str | None, as_json: bool, **options: Any) -> Non
 def argue(debate: str, agent: str, content: str, store: str | None, as_json: bool, **options: Any) -> None:
     """Record an argument."""
     with open_store(store) as memory:
-        _done(memory.decisions.argue(debate, agent, content, **options), as_json)
+        changed = memory.decisions.argue(debate, agent, content, **options)
+    print_result(changed, changed.id, as_json)
 
 
 @_command()
@@ -201,7 +186,8 @@ def argue(debate: str, agent: str, content: str, store: str | None, as_json: boo
 def step(debate: str, name: str, store: str | None, as_json: bool, **options: Any) -> None:
     """Record a step of the workflow around a debate."""
     with open_store(store) as memory:
-        _done(memory.decisions.step(debate, name, **options), as_json)
+        changed = memory.decisions.step(debate, name, **options)
+    print_result(changed, changed.id, as_json)
 
 
 @_command()
@@ -216,7 +202,8 @@ def step(debate: str, name: str, store: str | None, as_json: bool, **options: An
 def decide(debate: str, decision: str, store: str | None, as_json: bool, **options: Any) -> None:
     """Record the decision."""
     with open_store(store) as memory:
-        _done(memory.decisions.decide(debate, decision, **options), as_json)
+        changed = memory.decisions.decide(debate, decision, **options)
+    print_result(changed, changed.id, as_json)
 
 
 @_command()
@@ -230,4 +217,5 @@ def verify(debate: str, store: str | None, as_json: bool, **options: Any) -> Non
     if options["correct"] is None and not options["right_position"]:
         raise click.UsageError("give --correct, --wrong or --right-position")
     with open_store(store) as memory:
-        _done(memory.decisions.verify(debate, **options), as_json)
+        changed = memory.decisions.verify(debate, **options)
+    print_result(changed, changed.id, as_json)

@@ -17,8 +17,9 @@ from ebbtide import Event, Hit, Memory, RefusedError
 from ebbtide._settings import folder_of
 from ebbtide.actors.rules import RULES
 from ebbtide.interfaces.cli import story
-from ebbtide.interfaces.cli.display import counted, excerpt, heading, marked, notice
-from ebbtide.interfaces.cli.shared import json_option, print_json, print_table, printable, progress_bars
+from ebbtide.interfaces.cli.display import counted, excerpt, marked
+from ebbtide.interfaces.cli.options import json_option
+from ebbtide.interfaces.cli.output import heading, notice, print_json, print_table, printable, progress_bars
 from ebbtide.store.files import explained
 
 EXAMPLE = Path(__file__).with_name("example")
@@ -84,11 +85,9 @@ def demo(store: str | None, serve: bool, port: int, as_json: bool) -> None:
     for name in _OUTSIDE:
         os.environ.pop(name, None)
     with ExitStack() as stack:
-        temporary = store is None
-        folder = (
-            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ebbtide-"))) if temporary else _empty(store)
-        )
-        outcome = _run(folder, keep=not temporary)
+        keep = store is not None
+        folder = _empty(store) if keep else Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ebbtide-")))
+        outcome = _run(folder, keep)
         (print_json if as_json else _print)(outcome)
         if not outcome.matches:
             raise click.ClickException("the replayed digest differs from the live one")

@@ -1,26 +1,24 @@
 """Formats memories and events for the terminal."""
 
-from collections.abc import Iterable
-
-import click
+from datetime import datetime
 
 from ebbtide import Changed, Event, Record
-from ebbtide.interfaces.cli.shared import print_json, printable
+from ebbtide.interfaces.cli.output import print_result, printable
 
 _EXCERPT = 300
 
 
-def notice(text: str) -> None:
-    """An aside, kept out of the output that scripts read."""
-    click.echo(printable(text), err=True)
-
-
-def heading(text: str) -> None:
-    click.secho(f"\n{printable(text)}", bold=True)
-
-
 def counted(count: int, one: str = "memory", many: str = "memories") -> str:
     return f"{count:,} {one if count == 1 else many}"
+
+
+def when(moment: datetime) -> str:
+    """In local time, where the system can convert it."""
+    try:
+        moment = moment.astimezone()
+    except (OverflowError, ValueError):
+        return moment.isoformat()
+    return f"{moment:%Y-%m-%d %H:%M}"
 
 
 def excerpt(text: str, most: int = _EXCERPT) -> str:
@@ -36,19 +34,8 @@ def marked(record: Record) -> str:
     return " ".join((excerpt(record.text), *marks))
 
 
-def print_fields(fields: Iterable[tuple[str, object]]) -> None:
-    """Names and values in two columns, without the empty ones."""
-    shown = [(name, " ".join(printable(str(value)).split())) for name, value in fields if value not in (None, "")]
-    width = max(len(name) for name, _ in shown)
-    for name, value in shown:
-        click.echo(f"{name:<{width}}  {value}")
-
-
 def print_changed(changed: Changed, words: str, as_json: bool) -> None:
-    if as_json:
-        print_json(changed)
-    else:
-        click.echo(printable(f"{words} (position {changed.position})."))
+    print_result(changed, f"{words} (position {changed.position}).", as_json)
 
 
 def told(event: Event) -> str:

@@ -7,7 +7,9 @@ import click
 
 from ebbtide import Erasure, Memory, NotFoundError, RefusedError
 from ebbtide.interfaces.cli.display import counted, excerpt
-from ebbtide.interfaces.cli.shared import json_option, open_store, print_json, printable, store_option
+from ebbtide.interfaces.cli.opening import open_store
+from ebbtide.interfaces.cli.options import common_options
+from ebbtide.interfaces.cli.output import notice, print_result
 
 _SHOWN = 20
 _KINDS = {"m": ("memory", "memories"), "t": ("task", "tasks"), "d": ("debate", "debates")}  # by an id's first letter
@@ -18,8 +20,7 @@ _KINDS = {"m": ("memory", "memories"), "t": ("task", "tasks"), "d": ("debate", "
 @click.option("--scope", help="Erase everything in this scope instead.")
 @click.option("--preview", "--dry-run", is_flag=True, help="Show what would go, and change nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-@store_option
-@json_option
+@common_options
 def erase(id: str | None, scope: str | None, preview: bool, yes: bool, store: str | None, as_json: bool) -> None:
     """Destroy a memory, or a scope, for good.
 
@@ -38,13 +39,10 @@ def erase(id: str | None, scope: str | None, preview: bool, yes: bool, store: st
                     f"this would destroy {_tally(planned)} for good, and there is no terminal to ask on; "
                     "pass --yes to erase, or --preview to look"
                 )
-            click.echo(_described(memory, planned), err=True)
+            notice(_described(memory, planned))
             click.confirm("Erase for good?", abort=True, err=True)
         erasure = run(preview)
-        if as_json:
-            print_json(erasure)
-        else:
-            click.echo(_described(memory, erasure))
+        print_result(erasure, _described(memory, erasure), as_json)
 
 
 def _tally(erasure: Erasure) -> str:
@@ -63,7 +61,7 @@ def _described(memory: Memory, erasure: Erasure) -> str:
     if erasure.released:
         lines.append(f"Current again, having been merged into it: {', '.join(erasure.released)}")
     lines += ["Out of its reach:", *(f"  {note}" for note in erasure.unreached)]
-    return printable("\n".join(lines))
+    return "\n".join(lines)
 
 
 def _text(memory: Memory, id: str) -> str:

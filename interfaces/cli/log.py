@@ -10,18 +10,10 @@ import click
 import msgspec
 
 from ebbtide import Event, Memory
-from ebbtide.interfaces.cli.display import notice, print_changed, told
-from ebbtide.interfaces.cli.shared import (
-    TIME,
-    UNTIL,
-    json_option,
-    open_for_reading,
-    open_store,
-    printable,
-    store_option,
-    tags_from,
-    when,
-)
+from ebbtide.interfaces.cli.display import print_changed, told, when
+from ebbtide.interfaces.cli.opening import open_for_reading, open_store
+from ebbtide.interfaces.cli.options import TIME, UNTIL, common_options, tags_from
+from ebbtide.interfaces.cli.output import notice, printable
 
 _PAGE = 2000
 _ON_A_SCREEN = 50
@@ -38,8 +30,7 @@ _POLL_SECONDS = 0.2
 @click.option("--after", type=click.IntRange(0), metavar="POSITION", help="Only after this position.")
 @click.option("--limit", "-n", type=click.IntRange(0), help="The last so many; with --after, the first.")
 @click.option("--follow", "-f", is_flag=True, help="Keep printing new events. With --json, one object a line.")
-@store_option
-@json_option
+@common_options
 def log(
     kinds: tuple[str, ...],
     after: int | None,
@@ -102,17 +93,14 @@ def _print_lines(events: Iterator[Event], as_json: bool, seen: int) -> int:
         if as_json:
             click.echo(msgspec.json.encode(event))
         else:
-            summary = " ".join(told(event).split())
-            click.echo(
-                f"{event.position:>6}  {when(event.at)}  {printable(event.origin):<8}  {event.kind:<15}  {summary}"
-            )
+            origin, summary = printable(event.origin), " ".join(told(event).split())
+            click.echo(f"{event.position:>6}  {when(event.at)}  {origin:<8}  {event.kind:<15}  {summary}")
     return seen
 
 
 @click.command()
 @click.argument("position", type=int)
-@store_option
-@json_option
+@common_options
 def undo(position: int, store: str | None, as_json: bool) -> None:
     """Take back the event at POSITION, by a new event."""
     with open_store(store) as memory:

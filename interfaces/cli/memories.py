@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from ebbtide.interfaces.cli.display import excerpt, print_changed
-from ebbtide.interfaces.cli.options import field_options, given, tag_option, text_from
-from ebbtide.interfaces.cli.shared import json_option, open_store, print_json, progress_bars, scope_option, store_option
+from ebbtide.interfaces.cli.opening import open_store
+from ebbtide.interfaces.cli.options import common_options, field_options, given, scope_option, tag_option, text_from
+from ebbtide.interfaces.cli.output import print_json, progress_bars
 
 _RELATIONS = {"conflict": "Conflicts with", "restatement": "Restates", "similar": "Is similar to"}
 
@@ -20,8 +21,7 @@ _RELATIONS = {"conflict": "Conflicts with", "restatement": "Restates", "similar"
 @click.option("--supersedes", metavar="ID", help="The memory that this one retires.")
 @click.option("--key", help="Replace the memory that has this key.")
 @click.option("--pin", "--pinned", "pinned", is_flag=True, help="Never archive it.")
-@store_option
-@json_option
+@common_options
 def remember(text: tuple[str, ...], scope: str, store: str | None, as_json: bool, **fields: Any) -> None:
     """Save TEXT, or standard input, as a memory."""
     content = text_from(text)
@@ -47,8 +47,7 @@ def remember(text: tuple[str, ...], scope: str, store: str | None, as_json: bool
 @click.argument("id")
 @click.option("--boost", is_flag=True, help="Add to its strength as well.")
 @tag_option("What it was used for; tags unlike its own add strength.")
-@store_option
-@json_option
+@common_options
 def touch(id: str, boost: bool, tags: list[str] | None, store: str | None, as_json: bool) -> None:
     """Count a use of a memory, which restores its energy."""
     with open_store(store) as memory:
@@ -61,8 +60,7 @@ def touch(id: str, boost: bool, tags: list[str] | None, store: str | None, as_js
 @click.option("--text", help="The new text; - reads standard input.")
 @field_options
 @click.option("--pin/--unpin", "pinned", default=None, help="Whether it is kept from the archive.")
-@store_option
-@json_option
+@common_options
 def update(id: str, text: str | None, store: str | None, as_json: bool, **fields: Any) -> None:
     """Make a new version of a memory.
 
@@ -83,8 +81,7 @@ def update(id: str, text: str | None, store: str | None, as_json: bool, **fields
 @click.argument("target")
 @click.argument("type", default="related")
 @click.option("--strength", type=float, default=1.0, show_default=True, help="From 0 to 1.")
-@store_option
-@json_option
+@common_options
 def relate(source: str, target: str, type: str, strength: float, store: str | None, as_json: bool) -> None:
     """Link two memories, as "related" or any other TYPE."""
     with open_store(store) as memory:
@@ -94,8 +91,7 @@ def relate(source: str, target: str, type: str, strength: float, store: str | No
 
 @click.command()
 @click.argument("id")
-@store_option
-@json_option
+@common_options
 def forget(id: str, store: str | None, as_json: bool) -> None:
     """Hide a memory; `undo` brings it back."""
     with open_store(store) as memory:

@@ -1,7 +1,9 @@
-"""Arguments that the commands on memories share."""
+"""The options that several commands share, and how their values are read."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import date, datetime, time
 from typing import Any, TypeVar
 
 import click
@@ -9,11 +11,44 @@ import msgspec
 
 from ebbtide import InvalidInputError
 from ebbtide.events.limits import MAX_TEXT
-from ebbtide.interfaces.cli.shared import TIME, UNTIL, tags_from
+from ebbtide.interfaces.labels import labels_from
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _MOST_BYTES = 4 * MAX_TEXT + 8  # of any text within the limit, with a byte-order mark and a line end
+
+
+class _Time(click.ParamType[Any]):
+    """An ISO 8601 date or time, local unless it names a zone. With `positions`, a whole number is a position."""
+
+    def __init__(self, name: str, time_of_day: time, positions: bool = False) -> None:
+        self.name, self._time_of_day, self._positions = name, time_of_day, positions
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime | int:
+        if isinstance(value, datetime | int):
+            return value
+        text = value.strip()
+        with suppress(ValueError):
+            if self._positions and text.isdecimal():
+                return int(text)
+        with suppress(ValueError):
+            return datetime.combine(date.fromisoformat(text), self._time_of_day)
+        with suppress(ValueError):
+            return datetime.fromisoformat(text.upper())
+        wanted = "a position, or " if self._positions else ""
+        examples = "2026-03-01 or 2026-03-01T14:30+01:00"
+        raise click.BadParameter(f"{value!r} is not {wanted}a date or time such as {examples}", ctx, param)
+
+
+TIME = _Time("time", time.min)
+# Where a time is an upper bound, a bare date includes its whole day.
+UNTIL = _Time("time", time.max)
+POINT = _Time("position|time", time.max, positions=True)
+
+
+def tags_from(values: Iterable[str]) -> list[str]:
+    """The labels of a repeatable option. Each value is one label, several with commas, or a JSON array."""
+    return [label for value in values for label in labels_from(value)]
 
 
 def _labels(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
@@ -27,10 +62,7 @@ def _json_object(ctx: click.Context, param: click.Parameter, value: str | None) 
         raise click.BadParameter(f"give a JSON object such as '{{\"room\": 4}}' ({error})") from None
 
 
-metadata_option = click.option("--metadata", metavar="JSON", callback=_json_object, help="A JSON object of your own.")
-
-
-def _together(*options: Callable[[_Function], _Function]) -> Callable[[_Function], _Function]:
+def together(*options: Callable[[_Function], _Function]) -> Callable[[_Function], _Function]:
     def decorate(function: _Function) -> _Function:
         for option in reversed(options):
             function = option(function)
@@ -44,41 +76,46 @@ def tag_option(help: str) -> Callable[[_Function], _Function]:
     return click.option("--tag", "--tags", "tags", multiple=True, metavar="TAGS", callback=_labels, help=help)
 
 
-def scopes_option(function: _Function) -> _Function:
-    help = "Whose memories; repeat it for several."
-    return click.option("--scope", multiple=True, default=["default"], show_default=True, help=help)(function)
+store_option = click.option(
+    "--store", metavar="FOLDER", help="The store. Default: $EBBTIDE_STORE, else the user's data folder."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+scope_option = click.option("--scope", default="default", show_default=True, help="Whose memories.")
+common_options = together(store_option, json_option)
+scopes_option = click.option(
+    "--scope", multiple=True, default=["default"], show_default=True, help="Whose memories; repeat it for several."
+)
+metadata_option = click.option("--metadata", metavar="JSON", callback=_json_object, help="A JSON object of your own.")
+
+# What both saving and updating can set, under the library's names.
+field_options = together(
+    tag_option("A tag, or several with commas; repeatable."),
+    click.option(
+        "--entity", "--entities", "entities", multiple=True, callback=_labels, help="Like --tag. Default: extracted."
+    ),
+    click.option("--context", help="The situation that it belongs to."),
+    click.option("--importance", type=float, help="From 0 to 1. A new memory has 0.5."),
+    metadata_option,
+    click.option("--source", help="Where it came from."),
+    click.option("--at", type=TIME, help="Its own time, if that is not now."),
+)
+
+# The filters of recall and list, under the library's names.
+filter_options = together(
+    tag_option("Only with any of these tags; repeatable."),
+    click.option("--context", help="Only with this context."),
+    click.option("--min-importance", type=float, help="Only this important, or more."),
+    click.option("--since", type=TIME, help="Only from this time on."),
+    click.option("--until", type=UNTIL, help="Only up to this time, or the end of this day."),
+    click.option("--tier", type=click.Choice(["short_term", "long_term", "archived"])),
+)
 
 
-def field_options(function: _Function) -> _Function:
-    """What both saving and updating can set, under the library's names."""
-    return _together(
-        tag_option("A tag, or several with commas; repeatable."),
-        click.option(
-            "--entity",
-            "--entities",
-            "entities",
-            multiple=True,
-            callback=_labels,
-            help="Like --tag. Default: extracted.",
-        ),
-        click.option("--context", help="The situation that it belongs to."),
-        click.option("--importance", type=float, help="From 0 to 1. A new memory has 0.5."),
-        metadata_option,
-        click.option("--source", help="Where it came from."),
-        click.option("--at", type=TIME, help="Its own time, if that is not now."),
-    )(function)
-
-
-def filter_options(function: _Function) -> _Function:
-    """The filters of recall and list, under the library's names."""
-    return _together(
-        tag_option("Only with any of these tags; repeatable."),
-        click.option("--context", help="Only with this context."),
-        click.option("--min-importance", type=float, help="Only this important, or more."),
-        click.option("--since", type=TIME, help="Only from this time on."),
-        click.option("--until", type=UNTIL, help="Only up to this time, or the end of this day."),
-        click.option("--tier", type=click.Choice(["short_term", "long_term", "archived"])),
-    )(function)
+def hand_down(group: click.Group, ctx: click.Context, options: dict[str, Any]) -> dict[str, Any]:
+    """Make the options that were given before a subcommand's name its defaults, and return them."""
+    given = {name: value for name, value in options.items() if value}
+    ctx.default_map = dict.fromkeys(group.commands, given)
+    return given
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -11,18 +11,17 @@ import click
 from msgspec.structs import asdict
 
 from ebbtide import DamagedStoreError, Event, Hit, Memory, Record, StoreError
-from ebbtide.interfaces.cli.display import counted, excerpt, grounds, heading, marked, notice, print_fields, told
-from ebbtide.interfaces.cli.options import filter_options, given, scopes_option
-from ebbtide.interfaces.cli.shared import (
-    POINT,
-    json_option,
-    open_for_reading,
+from ebbtide.interfaces.cli.display import counted, excerpt, grounds, marked, told, when
+from ebbtide.interfaces.cli.opening import open_for_reading
+from ebbtide.interfaces.cli.options import POINT, common_options, filter_options, given, scopes_option
+from ebbtide.interfaces.cli.output import (
+    heading,
+    notice,
+    print_fields,
     print_json,
     print_table,
     printable,
     progress_bars,
-    store_option,
-    when,
 )
 from ebbtide.recall.ordering import ORDERS
 
@@ -77,8 +76,7 @@ def _nothing_found(memory: Memory, scopes: tuple[str, ...] | None) -> None:
 @click.option("--as-of", type=POINT, help="Answer as the store would have then.")
 @click.option("--why", is_flag=True, help="Show each signal's share of the score.")
 @click.option("--no-record", is_flag=True, help="Do not count the hits as used.")
-@store_option
-@json_option
+@common_options
 def recall(
     query: tuple[str, ...],
     scope: tuple[str, ...],
@@ -141,8 +139,7 @@ def _cells(record: Record) -> dict[str, str]:
     show_default=True,
 )
 @filter_options
-@store_option
-@json_option
+@common_options
 def list_(
     scope: tuple[str, ...], all_scopes: bool, status: str, offset: int, store: str | None, as_json: bool, **options: Any
 ) -> None:
@@ -163,8 +160,7 @@ def list_(
 
 @click.command()
 @click.argument("id")
-@store_option
-@json_option
+@common_options
 def show(id: str, store: str | None, as_json: bool) -> None:
     """Show a memory, its links and its whole life."""
     with open_for_reading(store) as memory:
@@ -211,7 +207,7 @@ def _print_record(record: Record) -> None:
             "metadata": json.dumps(record.metadata, ensure_ascii=False) if record.metadata else None,
             "cluster": record.cluster,
             "conflicts with": ", ".join(record.conflicts),
-        }.items()
+        }
     )
 
 
@@ -227,8 +223,7 @@ def _life_rows(event: Event) -> Iterator[tuple[object, ...]]:
 @click.argument("query", nargs=-1)
 @scopes_option
 @click.option("--budget", "--budget-tokens", type=click.IntRange(0), default=800, show_default=True, help="In tokens.")
-@store_option
-@json_option
+@common_options
 def brief(query: tuple[str, ...], scope: tuple[str, ...], budget: int, store: str | None, as_json: bool) -> None:
     """Print what matters most, as text for a prompt."""
     with open_for_reading(store) as memory:

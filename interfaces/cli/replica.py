@@ -13,7 +13,8 @@ import click
 
 from ebbtide._settings import load_settings, store_folder
 from ebbtide.adapters.mongodb.address import Address
-from ebbtide.interfaces.cli.shared import hand_down, json_option, print_json, printable, progress_bars, store_option
+from ebbtide.interfaces.cli.options import common_options, hand_down
+from ebbtide.interfaces.cli.output import print_json, print_result, printable, progress_bars
 
 if TYPE_CHECKING:
     from ebbtide.adapters.mongodb.operations import Transfer
@@ -38,8 +39,7 @@ class _GroupHidingUris(click.Group):
 
 
 @click.group(cls=_GroupHidingUris)
-@store_option
-@json_option
+@common_options
 @click.pass_context
 def replica(ctx: click.Context, /, **options: Any) -> None:
     """Ship the store to MongoDB, or rebuild it from there.
@@ -52,8 +52,7 @@ def replica(ctx: click.Context, /, **options: Any) -> None:
 def _command(work: Callable[[Path, str, bool], None]) -> click.Command:
     @click.argument("uri", required=False)
     @click.option("--uri", "--replica", "named", metavar="URI", help="The same as the argument.")
-    @store_option
-    @json_option
+    @common_options
     @wraps(work)
     def run(uri: str | None, named: str | None, store: str | None, as_json: bool) -> None:
         folder = store_folder(store)
@@ -67,12 +66,8 @@ def _command(work: Callable[[Path, str, bool], None]) -> click.Command:
 
 
 def _report(done: "Transfer", verb: str, as_json: bool) -> None:
-    if as_json:
-        print_json(done)
-        return
-    click.echo(f"{verb} {done.replica}: {done.events:,} events in {done.seconds:.1f} s, to position {done.position:,}.")
-    if done.digest:
-        click.echo(f"Digest {done.digest}")
+    words = f"{verb} {done.replica}: {done.events:,} events in {done.seconds:.1f} s, to position {done.position:,}."
+    print_result(done, f"{words}\nDigest {done.digest}" if done.digest else words, as_json)
 
 
 @_command

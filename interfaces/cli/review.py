@@ -6,16 +6,10 @@ import click
 
 from ebbtide import Memory, NotFoundError, RefusedError, Review
 from ebbtide._followers import sync_beads
-from ebbtide.interfaces.cli.display import counted, excerpt, heading, notice, print_changed
-from ebbtide.interfaces.cli.shared import (
-    json_option,
-    open_for_reading,
-    open_store,
-    print_json,
-    printable,
-    store_option,
-    when,
-)
+from ebbtide.interfaces.cli.display import counted, excerpt, print_changed, when
+from ebbtide.interfaces.cli.opening import open_for_reading, open_store
+from ebbtide.interfaces.cli.options import common_options
+from ebbtide.interfaces.cli.output import heading, notice, print_json, printable
 
 _VERDICTS = ("merge", "supersede", "keep", "dismiss", "accept")
 
@@ -29,8 +23,7 @@ _VERDICTS = ("merge", "supersede", "keep", "dismiss", "accept")
 @click.option(
     "--interactive/--list", "-i/-l", default=None, help="Ask about each, or just list. Default: ask on a terminal."
 )
-@store_option
-@json_option
+@common_options
 def review(
     review_id: str | None,
     verdict: str | None,

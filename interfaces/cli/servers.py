@@ -2,7 +2,6 @@
 
 import os
 import signal
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,21 +11,17 @@ import click
 from ebbtide import Memory
 from ebbtide.events import limits
 from ebbtide.interfaces.access import Access
-from ebbtide.interfaces.cli.shared import json_option, print_json, store_option
+from ebbtide.interfaces.cli.options import json_option, store_option, together
+from ebbtide.interfaces.cli.output import print_result
 from ebbtide.interfaces.mcp import PORT, RATE_LIMIT, tokens
 
-
-def _server_options(command: Callable[..., None]) -> Callable[..., None]:
-    options = (
-        store_option,
-        click.option("--scope", help="Serve this scope, and let nothing reach outside it."),
-        click.option("--allow-erase", is_flag=True, help="Offer erasing, which cannot be undone."),
-        click.option("--read-only", is_flag=True, help="Never write, and leave out the tools that do."),
-        click.option("--decisions", is_flag=True, help="Add the tools of the decision ledger."),
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
+_server_options = together(
+    store_option,
+    click.option("--scope", help="Serve this scope, and let nothing reach outside it."),
+    click.option("--allow-erase", is_flag=True, help="Offer erasing, which cannot be undone."),
+    click.option("--read-only", is_flag=True, help="Never write, and leave out the tools that do."),
+    click.option("--decisions", is_flag=True, help="Add the tools of the decision ledger."),
+)
 
 
 def _check(scope: str | None, allow_erase: bool, read_only: bool) -> None:
@@ -77,11 +72,9 @@ def serve(store: str | None, token: tuple[str, ...], token_file: Path | None, as
     from ebbtide.interfaces.mcp import http
 
     def announce(url: str) -> None:
-        if as_json:
-            print_json({"page": f"{url}/", "mcp": f"{url}/mcp", "tokens": len(known)})
-        else:
-            click.echo(f"Audit page  {url}/\nMCP         {url}/mcp")
-            click.echo(f"{'Callers need a bearer token. ' if known else ''}Press Ctrl-C to stop.")
+        hint = f"{'Callers need a bearer token. ' if known else ''}Press Ctrl-C to stop."
+        words = f"Audit page  {url}/\nMCP         {url}/mcp\n{hint}"
+        print_result({"page": f"{url}/", "mcp": f"{url}/mcp", "tokens": len(known)}, words, as_json)
 
     http.require_tokens(options["host"], known)
     # uvicorn raises the signal again once it has stopped, and the store must still get to close.

@@ -5,19 +5,12 @@ from typing import Any
 
 import click
 
-from ebbtide import Memory, Task
+from ebbtide import Memory
 from ebbtide.assistant.layout import STORE
-from ebbtide.interfaces.cli.options import metadata_option
-from ebbtide.interfaces.cli.shared import (
-    hand_down,
-    json_option,
-    open_store,
-    print_json,
-    print_table,
-    printable,
-    store_option,
-    when,
-)
+from ebbtide.interfaces.cli.display import when
+from ebbtide.interfaces.cli.opening import open_store
+from ebbtide.interfaces.cli.options import common_options, hand_down, metadata_option, together
+from ebbtide.interfaces.cli.output import print_json, print_result, print_table
 
 _STATUS = click.Choice(["pending", "in_progress", "completed"])
 
@@ -26,6 +19,7 @@ _workspace_option = click.option(
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Use this workspace's own store, unless --store is given. Default: $EBBTIDE_WORKSPACE.",
 )
+_task_options = together(_workspace_option, common_options)
 
 
 def _open(store: str | None, workspace: Path | None) -> Memory:
@@ -33,17 +27,13 @@ def _open(store: str | None, workspace: Path | None) -> Memory:
 
 
 def _report(memory: Memory, id: str, as_json: bool) -> None:
-    found: Task = next(each for each in memory.tasks.list() if each.id == id)
-    if as_json:
-        print_json(found)
-    else:
-        click.echo(f"{found.id}  {found.status}  {printable(found.title)}")
+    found = next(each for each in memory.tasks.list() if each.id == id)
+    print_result(found, f"{found.id}  {found.status}  {found.title}", as_json)
 
 
 @click.group(invoke_without_command=True)
 @click.option("--workspace", envvar="EBBTIDE_WORKSPACE", metavar="FOLDER", help="As for the commands below.")
-@store_option
-@json_option
+@common_options
 @click.pass_context
 def task(ctx: click.Context, /, **options: Any) -> None:
     """Keep a to-do list in the store. Alone, it lists the tasks."""
@@ -56,9 +46,7 @@ def task(ctx: click.Context, /, **options: Any) -> None:
 @click.argument("title")
 @click.option("--description", default="", help="More about it.")
 @metadata_option
-@_workspace_option
-@store_option
-@json_option
+@_task_options
 def add(title: str, workspace: Path | None, store: str | None, as_json: bool, **details: Any) -> None:
     """Add a pending task."""
     with _open(store, workspace) as memory:
@@ -68,9 +56,7 @@ def add(title: str, workspace: Path | None, store: str | None, as_json: bool, **
 @task.command()
 @click.argument("id")
 @click.argument("status", type=_STATUS)
-@_workspace_option
-@store_option
-@json_option
+@_task_options
 def update(id: str, status: str, workspace: Path | None, store: str | None, as_json: bool) -> None:
     """Give a task another status."""
     with _open(store, workspace) as memory:
@@ -79,9 +65,7 @@ def update(id: str, status: str, workspace: Path | None, store: str | None, as_j
 
 @task.command("list")
 @click.option("--status", type=_STATUS, help="Only these.")
-@_workspace_option
-@store_option
-@json_option
+@_task_options
 def list_(status: str | None, workspace: Path | None, store: str | None, as_json: bool) -> None:
     """List the tasks, oldest first."""
     with _open(store, workspace) as memory:

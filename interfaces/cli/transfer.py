@@ -7,14 +7,16 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ebbtide import Memory
 from ebbtide.adapters import transfer
-from ebbtide.interfaces.cli.display import counted, excerpt, notice
-from ebbtide.interfaces.cli.options import tag_option
-from ebbtide.interfaces.cli.shared import json_option, open_store, print_json, printable, progress_bars, store_option
+from ebbtide.interfaces.cli.display import counted, excerpt
+from ebbtide.interfaces.cli.opening import open_store
+from ebbtide.interfaces.cli.options import common_options, given, tag_option
+from ebbtide.interfaces.cli.output import notice, print_json, print_result, printable, progress_bars
 from ebbtide.store.files import explained
 
 _SHOWN_NOTES = 50
@@ -31,9 +33,8 @@ def _summary(report: transfer.ImportReport) -> str:
     what = f"{counted(report.imported)} and {counted(report.links, 'link', 'links')}"
     formats = ", ".join(name for name, _ in Counter(report.files.values()).most_common())
     files = counted(len(report.files), "file", "files") + (f" ({formats})" if formats else "")
-    said = [
-        f"Dry run: read {what} from {files}, and wrote nothing." if report.dry_run else f"Imported {what} from {files}."
-    ]
+    read = f"{what} from {files}"
+    said = [f"Dry run: read {read}, and wrote nothing." if report.dry_run else f"Imported {read}."]
     if report.repeats:
         said.append(f"Already in the store: {report.repeats:,}.")
     if report.failed:
@@ -60,18 +61,9 @@ def _spooled(path: Path, stack: ExitStack) -> Path:
 @click.option("--day-first/--month-first", default=None, help="How to read a date such as 01/02/2026.")
 @click.option("--dry-run", is_flag=True, help="Read and check, without opening the store.")
 @click.option("--no-embed", is_flag=True, help="Leave the vectors for later.")
-@store_option
-@json_option
+@common_options
 def import_(
-    paths: tuple[Path, ...],
-    format: str | None,
-    scope: str | None,
-    tags: list[str] | None,
-    day_first: bool | None,
-    dry_run: bool,
-    no_embed: bool,
-    store: str | None,
-    as_json: bool,
+    paths: tuple[Path, ...], dry_run: bool, no_embed: bool, store: str | None, as_json: bool, **options: Any
 ) -> None:
     """Import notes, tables, chats or another memory program's files.
 
@@ -86,16 +78,7 @@ def import_(
         files = [_spooled(path, stack) for path in paths]
         memory = None if dry_run else stack.enter_context(open_store(store, embedder=None if no_embed else "default"))
         with progress_bars() as progress:
-            report = transfer.import_path(
-                memory,
-                *files,
-                scope=scope,
-                tags=tags or (),
-                format=format,
-                day_first=day_first,
-                dry_run=dry_run,
-                progress=progress,
-            )
+            report = transfer.import_path(memory, *files, dry_run=dry_run, progress=progress, **given(options))
         _print_remarks("error", report.problems, report.failed, err=True)
         if as_json:
             print_json(report)
@@ -118,8 +101,7 @@ def import_(
     help="Default: by the file's ending (.jsonl, .md, .csv), else jsonl.",
 )
 @click.option("--scope", help="Only this scope. Default: all of them.")
-@store_option
-@json_option
+@common_options
 def export(
     file: str | None, output: str | None, format: str | None, scope: str | None, store: str | None, as_json: bool
 ) -> None:
@@ -140,10 +122,8 @@ def export(
             _to_standard_output(memory, format or "jsonl", scope)
             return
         written = transfer.export_path(memory, file, format=format, scope=scope)
-    if as_json:
-        print_json({"exported": written, "file": click.format_filename(file)})
-    else:
-        click.echo(f"Exported {counted(written)} to {printable(click.format_filename(file))}.")
+    name = click.format_filename(file)
+    print_result({"exported": written, "file": name}, f"Exported {counted(written)} to {name}.", as_json)
 
 
 def _to_standard_output(memory: Memory, format: str, scope: str | None) -> None:

@@ -8,18 +8,18 @@ import msgspec
 
 from ebbtide import Report
 from ebbtide._followers import sync_beads
-from ebbtide.interfaces.cli.display import counted, heading, marked, notice, print_fields, told
-from ebbtide.interfaces.cli.shared import (
-    json_option,
-    open_for_reading,
-    open_store,
+from ebbtide.interfaces.cli.display import counted, marked, told, when
+from ebbtide.interfaces.cli.opening import open_for_reading, open_store
+from ebbtide.interfaces.cli.options import common_options, tags_from
+from ebbtide.interfaces.cli.output import (
+    heading,
+    notice,
+    print_fields,
     print_json,
+    print_result,
     print_table,
     printable,
     progress_bars,
-    store_option,
-    tags_from,
-    when,
 )
 
 _SHOWN_OF_A_KIND = 10
@@ -33,8 +33,7 @@ _SHOWN_OF_A_KIND = 10
 @click.option("--context", help="Narrow the recurring tags and most important memories to this context.")
 @click.option("--dry-run", is_flag=True, help="Show what would be decided, and change nothing.")
 @click.option("--all", "everything", is_flag=True, help=f"Print every decision, not {_SHOWN_OF_A_KIND} of each kind.")
-@store_option
-@json_option
+@common_options
 def consolidate(
     actors: tuple[str, ...], dry_run: bool, everything: bool, store: str | None, as_json: bool, **narrowing: Any
 ) -> None:
@@ -72,9 +71,8 @@ def _print_report(report: Report, everything: bool) -> None:
         click.echo(printable(", ".join(f"{tag} ({count:,})" for tag, count in report.recurring_tags.items())))
     if report.most_important:
         heading("Most important")
-        print_table(
-            ("id", "importance", "text"), [(r.id, f"{r.importance:g}", marked(r)) for r in report.most_important]
-        )
+        important = [(record.id, f"{record.importance:g}", marked(record)) for record in report.most_important]
+        print_table(("id", "importance", "text"), important)
     if report.reviews:
         would = " would be" if report.dry_run else ""
         click.echo(f"\n{counted(report.reviews, 'review', 'reviews')}{would} waiting: see `ebbtide review`.")
@@ -84,8 +82,7 @@ def _print_report(report: Report, everything: bool) -> None:
 
 @click.command()
 @click.option("--scope", help="Only this scope.")
-@store_option
-@json_option
+@common_options
 def status(scope: str | None, store: str | None, as_json: bool) -> None:
     """Show the tiers, and each actor's backlog."""
     with open_for_reading(store) as memory:
@@ -106,7 +103,7 @@ def status(scope: str | None, store: str | None, as_json: bool) -> None:
             "clusters": f"{stats.clusters:,}",
             "reviews": f"{stats.reviews:,} waiting",
             "embedder": stats.embedder or "none yet",
-        }.items()
+        }
     )
     for header, counts in (("tier", "memories"), stats.tiers), (("actor", "backlog"), stats.backlog):
         click.echo()
@@ -116,8 +113,7 @@ def status(scope: str | None, store: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@store_option
-@json_option
+@common_options
 def reembed(store: str | None, as_json: bool) -> None:
     """Embed everything with the configured embedder."""
     with open_store(store) as memory:
@@ -127,16 +123,13 @@ def reembed(store: str | None, as_json: bool) -> None:
     if left := stats.backlog["embedder"]:
         why = stats.problems.get("embedder", "they are newer than this run")
         raise click.ClickException(printable(f"{counted(left)} could not be embedded: {why}"))
-    if as_json:
-        print_json({"embedder": stats.embedder, "memories": stats.memories, "position": stats.position})
-    else:
-        click.echo(printable(f"Vectors from {stats.embedder} cover {counted(stats.memories)}."))
+    result = {"embedder": stats.embedder, "memories": stats.memories, "position": stats.position}
+    print_result(result, f"Vectors from {stats.embedder} cover {counted(stats.memories)}.", as_json)
 
 
 @click.command()
 @click.argument("file", required=False, type=click.Path())
-@store_option
-@json_option
+@common_options
 def policy(file: str | None, store: str | None, as_json: bool) -> None:
     """Print the policy as TOML, or apply the values in FILE.
 
@@ -146,11 +139,8 @@ def policy(file: str | None, store: str | None, as_json: bool) -> None:
         before = msgspec.to_builtins(memory.policy)
         position = None if file is None else memory.set_policy(file)
         after = msgspec.to_builtins(memory.policy)
-    if file is None and as_json:
-        print_json(after)
-        return
     if file is None:
-        click.echo(_toml(after))
+        print_result(after, _toml(after), as_json)
         return
     old = _flat(before)
     changes = {name: {"from": old[name], "to": new} for name, new in _flat(after).items() if new != old[name]}
@@ -158,9 +148,8 @@ def policy(file: str | None, store: str | None, as_json: bool) -> None:
         print_json({"position": position, "changes": changes, "policy": after})
     elif changes:
         click.echo(f"The policy is changed from position {position} on.")
-        print_table(
-            ("setting", "was", "is"), [(name, *map(json.dumps, pair.values())) for name, pair in changes.items()]
-        )
+        rows = [(name, *map(json.dumps, pair.values())) for name, pair in changes.items()]
+        print_table(("setting", "was", "is"), rows)
     else:
         click.echo("That is the policy in force already.")
 

@@ -4,13 +4,14 @@ import click
 
 from ebbtide._followers import rebuild_vault
 from ebbtide.interfaces.cli.display import counted
-from ebbtide.interfaces.cli.shared import json_option, open_store, print_json, printable, progress_bars, store_option
+from ebbtide.interfaces.cli.opening import open_store
+from ebbtide.interfaces.cli.options import common_options
+from ebbtide.interfaces.cli.output import print_result, progress_bars
 
 
 @click.command()
 @click.argument("folder", required=False, type=click.Path(file_okay=False))
-@store_option
-@json_option
+@common_options
 def vault(folder: str | None, store: str | None, as_json: bool) -> None:
     """Rebuild the Markdown notes of the long-term memories.
 
@@ -20,9 +21,5 @@ def vault(folder: str | None, store: str | None, as_json: bool) -> None:
         rebuilt = rebuild_vault(memory, progress)
     if rebuilt is None:
         raise click.UsageError("name a FOLDER for the notes, or set EBBTIDE_VAULT")
-    if as_json:
-        print_json(rebuilt)
-        return
-    click.echo(printable(f"{rebuilt.folder} has the notes of {counted(rebuilt.notes)}."))
-    for name in rebuilt.edited:
-        click.echo(printable(f"  Edited, and left alone: {name}"))
+    edited = "".join(f"\n  Edited, and left alone: {name}" for name in rebuilt.edited)
+    print_result(rebuilt, f"{rebuilt.folder} has the notes of {counted(rebuilt.notes)}.{edited}", as_json)
