@@ -82,14 +82,12 @@ class Batch:
                 written["arguments"].append({"_id": argument.log_position, **about, **asdict(argument)})
         for name, opinion in debates.opinions(said.arguments).items():
             if opinion.log_position > self._after:
-                written["agent_opinions"].append(
-                    {"_id": f"{debate.id}:{said.agents[name]}", **about, **asdict(opinion)}
-                )
+                id = f"{debate.id}:{said.agents[name]}"
+                written["agent_opinions"].append({"_id": id, **about, **asdict(opinion)})
         for step in said.steps:
             if step.log_position > self._after:
-                written["workflows"].append(
-                    {"_id": step.log_position, **about, **asdict(step), "details": _as_data(step.details)}
-                )
+                details = _as_data(step.details)
+                written["workflows"].append({"_id": step.log_position, **about, **asdict(step), "details": details})
         if debate.decided_at:
             decision = {"_id": debate.id, **about, **fields}
             if stored := store.stored_vectors([row])[0]:

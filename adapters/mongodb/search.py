@@ -58,10 +58,9 @@ def indexed(among: Document, vector: list[float], limit: int) -> list[Document]:
 
 def exact(among: Document, vector: list[float], limit: int, *, built_in: bool) -> list[Document]:
     """Older servers have no operator for the cosine. The vectors have length 1, so it is their dot product."""
-    products = {"$map": {"input": {"$zip": {"inputs": [f"${FIELD}", vector]}}, "in": _PRODUCT}}
-    cosine = (
-        {"$similarityCosine": {"vectors": [f"${FIELD}", vector], "score": False}} if built_in else {"$sum": products}
-    )
+    pair = [f"${FIELD}", vector]
+    products = {"$map": {"input": {"$zip": {"inputs": pair}}, "in": _PRODUCT}}
+    cosine = {"$similarityCosine": {"vectors": pair, "score": False}} if built_in else {"$sum": products}
     return [
         {"$match": among | {FIELD: {"$size": len(vector)}}},
         {"$project": {"cosine": cosine}},

@@ -163,11 +163,8 @@ class Shipper:
             documents.create_indexes(self._server)
         end = min(checkpoint.readable + BATCH, checkpoint.whole)
         with self._store as store:
-            changes, m, entries = (
-                store.state.changes,
-                store.state.memories,
-                _changes_between(store.state, checkpoint.readable, end),
-            )
+            changes, m = store.state.changes, store.state.memories
+            entries = _changes_between(store.state, checkpoint.readable, end)
             kinds = store.state.times["kind"][changes["position"][entries] - 1]
             rows = np.unique(changes["memory"][entries][np.isin(kinds, _WITH_DOCUMENTS)])
             erased = rows[(m["status"][rows] == ERASED) & (m["revised"][rows] <= checkpoint.whole)]

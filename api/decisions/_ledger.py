@@ -1,4 +1,4 @@
-"""`memory.decisions`."""
+"""`Decisions`, the class behind `memory.decisions`: it records debates and reads them back."""
 
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
@@ -152,9 +152,8 @@ class Decisions:
         scope: str | None = None,
     ) -> Changed:
         """Say whether the decision proved correct, or which position did, or both. Ratings move, once."""
-        finding = d.Finding(
-            _label(right_position, "right_position", limits.MAX_NOTE), _label(note, "note", limits.MAX_NOTE)
-        )
+        right = _label(right_position, "right_position", limits.MAX_NOTE)
+        finding = d.Finding(right, _label(note, "note", limits.MAX_NOTE))
         if correct is None and finding.position is None:
             raise InvalidInputError("say whether the decision was correct, or which position was right")
         correct = None if correct is None else limits.flag(correct, "correct")
@@ -219,9 +218,8 @@ class Decisions:
     def workflow(self, workflow_id: str, *, scope: str = "default") -> list[Step]:
         """The steps of all of a workflow's debates, in order."""
         debates = self.debates(scope=scope, workflow_id=limits.name(workflow_id, "workflow_id"))
-        return sorted(
-            (step for debate in debates for step in self.steps(debate.id)), key=lambda step: step.log_position
-        )
+        steps = (step for debate in debates for step in self.steps(debate.id))
+        return sorted(steps, key=lambda step: step.log_position)
 
     def history(
         self,

@@ -1,4 +1,4 @@
-"""Who held what: round by round, and in the end."""
+"""Works out each agent's position after each round, and the weighted tally at the end."""
 
 import math
 from collections.abc import Callable, Iterable
