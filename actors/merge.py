@@ -18,8 +18,9 @@ from ebbtide.projections.links import kept_apart, own_edges
 from ebbtide.projections.state import CURRENT, Change, State
 from ebbtide.recall.likeness import Likeness
 from ebbtide.text import wording
+from ebbtide.text.statements import Statement
 
-VERSION = 1
+VERSION = 2
 _REASONS = {
     "restatement": "they differ only in spacing, case, articles, contractions or punctuation",
     "differs_in_value": "they are nearly identical but differ in a value",
@@ -116,18 +117,19 @@ def _duplicates(
 ) -> list[Asked]:
     if not near or len(near) >= _LOOK_ALIKES:
         return []
-    numbers, same = wording.numbers(content.text), {like.row for like in alike if like.same}
+    own, same = Statement(content.text), {like.row for like in alike if like.same}
     for other, similarity in near:
         like = Likeness(other, view.content(other), False, None)
         if other in same or view.state.memories.keyed[other] or not _same_occasion(view.state, row, content, like):
             continue
-        if wording.numbers(like.content.text) == numbers:
+        if own.has_the_values_of(Statement(like.content.text)):
             basis = Basis(VERSION, "may_say_the_same", _DOUBT, {"similarity": fixed(similarity)})
             return [_asked(view, Question.DUPLICATE, row, other, basis)]
     return []
 
 
-def _follows_version_1(view: RuleView, decision: Decision, basis: Basis) -> bool:
+def _follows_the_rule(view: RuleView, decision: Decision, basis: Basis) -> bool:
+    """Versions 1 and 2 merge the same texts. They differ only in which pairs they ask about."""
     policy = view.state.meta.policy.merge
     if isinstance(decision, Merged):
         first, second = (view.content(row).text for row in (decision.memory, decision.twin))
@@ -143,6 +145,6 @@ RULE = Rule(
     decide,
     consumes=(Change.WRITTEN, Change.AMENDED, Change.EMBEDDED),
     revisits=orphaned,
-    audits={1: _follows_version_1},
+    audits={1: _follows_the_rule, 2: _follows_the_rule},
     reasons=_REASONS,
 )

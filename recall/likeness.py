@@ -1,5 +1,6 @@
 """Judges whether two memories restate, contradict or resemble each other, for the merge actor and `.similar`."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -14,8 +15,9 @@ from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.neighbours import NEIGHBOURS, same_words, sharing_words, smallest, word_overlap, words_apart
 from ebbtide.recall.records import Record, record_fields
 from ebbtide.store.store import Store
-from ebbtide.text import conflicts, wording
-from ebbtide.text.dates import has_date
+from ebbtide.text import conflicts
+from ebbtide.text.dates import has_date, without_dates
+from ebbtide.text.statements import Statement
 from ebbtide.text.windows import windows
 from ebbtide.text.words import packed_words, word_keys
 
@@ -25,6 +27,8 @@ _WIDEST_VALUE = 7
 _SIMILAR_WORDS = 0.5
 _SIMILAR_MEANING = 0.7
 _SHOWN = 5
+_LABEL_WORDS = 3
+_CITED_NOTE = re.compile(r"(.+\.(?:md|markdown|txt)):\d", re.IGNORECASE)
 
 
 class Similar(Record, frozen=True, kw_only=True):
@@ -58,15 +62,26 @@ def near_identical(store: Store, row: int, among: Iterable[int] = (), *, search:
     return list(dict.fromkeys((*twins[:NEIGHBOURS].tolist(), *close)))
 
 
-def _same_subject(first: Content, second: Content) -> bool:
-    """Notes under two headings are about two things, unless the headings only say when they were written.
+def _subject(content: Content) -> set[int]:
+    """The words of a context that names what a memory is about. A date says only when it was written.
 
-    An imported note has its heading as both context and conversation. Any other context is too loose to go by.
+    An imported note has its heading as both context and conversation. Any other context counts if it is a short
+    label, since a longer one is a remark on how the memory came up.
     """
-    headings = [each.context for each in (first, second) if each.context and each.context == each.conversation]
-    if len(headings) < 2 or all(map(has_date, headings)):
-        return True
-    ours, theirs = (set(word_keys(heading)) for heading in headings)
+    context = without_dates(content.context or "")
+    is_label = content.context == content.conversation or len(context.split()) <= _LABEL_WORDS
+    return {key for key in word_keys(context) if not key & 1} if is_label else set()
+
+
+def _same_subject(first: Content, second: Content) -> bool:
+    """Memories under two headings or labels are about two things, unless one only narrows the other.
+
+    So are those under one heading in two notes, such as "Installation", unless a note is named for its day.
+    """
+    ours, theirs = _subject(first), _subject(second)
+    notes = {cited[1] for each in (first, second) if (cited := _CITED_NOTE.match(each.source or ""))}
+    if ours and theirs and len(notes) == 2 and not any(map(has_date, notes)):
+        return False
     return ours <= theirs or theirs <= ours
 
 
@@ -77,16 +92,16 @@ def _is_series(state: State, rivals: list[int]) -> bool:
 
 
 def likenesses(store: Store, content: Content, rows: list[int]) -> list[Likeness]:
-    own: wording.Form = ()
+    own = Statement(content.text)
     found = []
     for other, theirs in zip(rows, store.contents(rows), strict=True):
         if theirs and conflicts.far_apart(content.text, theirs.text):
             found.append(Likeness(other, theirs, False, None))
         elif theirs:
-            own, form = own or wording.form(content.text), wording.form(theirs.text)
-            two_selves = theirs.author != content.author and conflicts.speaks_of_self(own)
-            conflict = None if two_selves else conflicts.conflict(own, form)
-            found.append(Likeness(other, theirs, form == own, conflict if _same_subject(content, theirs) else None))
+            said = Statement(theirs.text)
+            two_selves = theirs.author != content.author and conflicts.speaks_of_self(own.form)
+            conflict = conflicts.conflict(own, said) if not two_selves and _same_subject(content, theirs) else None
+            found.append(Likeness(other, theirs, own.whole_form == said.whole_form, conflict))
     if _is_series(store.state, [likeness.row for likeness in found if likeness.conflict]):
         return [likeness._replace(conflict=None) for likeness in found]
     return found

@@ -2,8 +2,10 @@
 
 import re
 
-from ebbtide.text.wording import NEGATIONS, Form, has_number, word_set
-from ebbtide.text.words import STOP_WORDS, stem
+from ebbtide.text.statements import Statement
+from ebbtide.text.values import Difference, are_opposites, are_rivals
+from ebbtide.text.wording import NEGATIONS, Form, word_set
+from ebbtide.text.words import stem
 
 _PIECES = re.compile(r"[\u3040-\u9fff=]|[^\u3040-\u9fff= ]+")
 _LETTERS = re.compile(r"(?<![a-z])[a-z]+(?![a-z'’])")  # but not the stem of a contraction
@@ -12,33 +14,22 @@ _INCIDENTAL = word_set(
 )
 _AROUND_NEGATION = NEGATIONS | word_set("do does did longer anymore")
 _FIRST_PERSON = word_set("I i me my mine we us our")
-_OPPOSITES = [{"enable", "disable"}, {"allow", "deny"}, {"use", "avoid"}, {"include", "exclude"}]
 _PLAIN = {"has": "have", "without": "no", "with": "", "some": "", "any": ""}
-_UNITS = word_set("mg g kg ml l mm cm m km % euros euro dollars pounds eur usd gbp seconds minutes hours days times")
-# After these, a number is a value; after any other first word it says which thing is meant.
-_VALUED = word_set("port version price cost code pin timeout limit size budget rate total age weight temperature")
+_MUTUAL = word_set("and or & with met married vs versus")
 
 # How people say that something is an update. It is no part of the fact.
-_TIMELY = word_set("now still currently always actually instead")
-_ANNOUNCED = re.compile(r"^((correction|updated?) : |new )|(?<=\bmy )new |(?<=\bour )new |(?<='s )new ")
+_TIMELY = word_set("now nowadays still currently presently always actually instead")
+_ANNOUNCED = re.compile(
+    r"^((correction|updated?) : |(these days|from now on|as of (today|now)) |(new|latest) )"
+    r"|((?<=\bmy )|(?<=\bour )|(?<=\bhis )|(?<=\bher )|(?<=\btheir )|(?<='s ))(new|latest|present) "
+    r"| (these days|at (moment|present)|from now on|going forward)$"
+    r"|(?<!is my )(?<!is our )\bcurrent (?!is |was |: |= )|\bcurrent (?=favou?rite )"
+)
 _BECAME = re.compile(
     r" ((has|have|was|were) )?(been )?(changed|moved|switched|updated|rescheduled|(in|de)creased|(went|gone) (up|down))"
     r" to "
 )
 _IS_AT = re.compile(r" (is|are|lives?)( at| on| in)? ")
-
-# What can be true of several things at once, so that another object is another fact and no rival.
-_ADDITIVE = re.compile(
-    r"\b((dis)?likes?|loves?|enjoys?|hates?|knows?|speaks?|plays?|owns?|ha(s|ve)|collects?|supports?|includes?"
-    r"|contains?|reads?|run|go|visited|met|watched|bought|tried|learn(ed|ing)|fixed|added|(allergic|been|travell?ed) to"
-    r"|interested in|(good|bad) at|(afraid|fan) of|(friends|meeting|call) with|depends on|can"
-    r"|(remember|wants?|needs?) to( \w+)?)$"
-)
-_LIKING = word_set("like likes love loves enjoy enjoys")
-_NUMBERED = word_set("bug issue ticket pr chapter episode")
-_ONE_OF_A_KIND = re.compile(
-    r"is (my|our) (manager|boss|landlord|wife|husband|main|default|primary|favou?rite|current)\b"
-)
 
 
 def far_apart(first: str, second: str) -> bool:
@@ -59,49 +50,36 @@ def _spoken(first: Form, second: Form) -> list[list[str]]:
     return [[w for w in _PIECES.findall(text) if w not in '.,;!?"()“”。' and w not in _TIMELY] for text in texts]
 
 
-def conflict(first: Form, second: Form) -> str | None:
+def conflict(first: Statement, second: Statement) -> str | None:
     """How near-identical texts disagree: "polarity", "value" or "swap". None if they do not, or are not."""
-    a, b = _spoken(first, second)
-    if a == b or "?" in first[-1:] + second[-1:]:
-        return None
+    a, b = _spoken(first.form, second.form)
+    if a == b or not {"?", ":"}.isdisjoint(first.form[-1:] + second.form[-1:]):
+        return None  # a question asserts nothing, and nor do the words that introduce a list
     plain = [[_PLAIN.get(word, word) for word in words] for words in (a, b)]
     if sum(word in NEGATIONS for word in plain[0]) != sum(word in NEGATIONS for word in plain[1]):
         bare_a, bare_b = ([stem(w) for w in words if w and w not in _AROUND_NEGATION] for words in plain)
         if bare_a == bare_b and len(bare_a) > 1:
             return "polarity"
-    if len(a) == len(b):
-        differing = [(x.lower(), y.lower()) for x, y in zip(a, b, strict=True) if x != y]
-        if len(differing) == 2 and differing[0] == differing[1][::-1] != differing[1]:
-            return "swap"
     shortest = min(len(a), len(b))
     head = next((i for i in range(shortest) if a[i] != b[i]), shortest)
     tail = next((i for i in range(shortest - head) if a[-1 - i] != b[-1 - i]), shortest - head)
-    return _rivalry(a[:head], a[head : len(a) - tail], b[head : len(b) - tail], a[len(a) - tail :])
-
-
-def _rivalry(before: list[str], ours: list[str], theirs: list[str], after: list[str]) -> str | None:
-    """For texts that differ in one stretch."""
+    before, ours, theirs, after = a[:head], a[head : len(a) - tail], b[head : len(b) - tail], a[len(a) - tail :]
     if not ours or not theirs:
         return None
-    numeric, width = has_number(ours) and has_number(theirs), max(len(ours), len(theirs))
-    if numeric and len(before) == 1:
-        is_amount = before[0] in _VALUED or "." in ours[0] or not _UNITS.isdisjoint((ours + after)[1:2])
-        return "value" if is_amount and width <= 2 else None
-    if not before and width == 1 and {ours[0], theirs[0]} in _OPPOSITES:
+    if len(ours) > 1 and theirs == [ours[-1], *ours[1:-1], ours[0]]:
+        return None if _in_any_order(first.prose, before, ours, after) else "swap"
+    if not before and are_opposites(ours, theirs):
         return "polarity"
-    if not before and not numeric and not _ONE_OF_A_KIND.match(" ".join(after[:3])):
-        return None  # another subject
-    if (before and before[-1].lower() in _NUMBERED) if numeric else _can_both_hold(before, ours, theirs, after):
-        return None
-    return "value" if width <= 2 + numeric and len(before) + len(after) >= max(2, width) else None
+    return "value" if are_rivals(Difference(before, ours, theirs, after), first.names | second.names) else None
 
 
-def _can_both_hold(before: list[str], ours: list[str], theirs: list[str], after: list[str]) -> bool:
-    if not _AROUND_NEGATION.isdisjoint(ours + theirs):
-        return False
-    if _LIKING.issuperset(ours + theirs):
-        return True
-    # "Has a cat" adds to "has a dog", but "has blue eyes" rivals "has brown eyes".
-    whole_object = not after or after[0] in STOP_WORDS
-    # Ruling out one thing does not allow another.
-    return whole_object and bool(_ADDITIVE.search(" ".join(before[-3:]).lower()) or NEGATIONS & {*before[-3:]})
+def _in_any_order(text: str, before: list[str], swapped: list[str], after: list[str]) -> bool:
+    """Whether the first and last of these words can change places, as neighbours and the members of a list can."""
+    one, *between, other = swapped
+    for place, word in enumerate(between):
+        # "Red wine and white wine" is a list too, but "Ana cooks and Ben cleans" is not.
+        ending, opening = between[:place], between[place + 1 :]
+        if word in _MUTUAL and ending == after[:place] and opening == before[len(before) - len(opening) :]:
+            return True
+    listed = rf"{re.escape(one)} ?,([^.;:]*(,|\band|\bor))? ((an?|the) )?{re.escape(other)}"
+    return not between or bool(re.search(listed, text, re.IGNORECASE))

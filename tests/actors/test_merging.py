@@ -5,7 +5,9 @@ import pytest
 from ebbtide import RefusedError
 from ebbtide.text.conflicts import conflict
 from ebbtide.text.entities import entities_in
-from ebbtide.text.wording import consolidated, form
+from ebbtide.text.statements import Statement
+from ebbtide.text.wording import consolidated
+from ebbtide.transfer import import_path
 
 from support import START, kinds, texts
 
@@ -204,14 +206,56 @@ def test_a_value_of_several_words_is_one_value(open_memory, embedder):
         ("Alice", "Team > alice", 1),
         ("Alice", None, 1),
         ("2026-03-01", "2026-06-01", 1),
+        ("2026-03-01", "Alice", 1),
+        ("Alice > 2026-03-01", "Bob > 2026-06-01", 0),
+        ("staging", "production", 0),
     ],
 )
 def test_notes_under_different_headings_do_not_conflict(memory, first, second, conflicts):
     for number, place in ((4411, first), (5522, second)):
         memory.remember(f"Phone extension is {number}", context=place, conversation=place, scope="headings")
-        memory.remember(f"Phone extension is {number}", context=place, scope="loose contexts")
+        memory.remember(f"Phone extension is {number}", context=place, scope="labels")
+        memory.remember(f"Phone extension is {number}", context=f"came up while we discussed {place}", scope="remarks")
     memory.consolidate()
-    assert [len(memory.reviews(scope, kind="conflict")) for scope in ("headings", "loose contexts")] == [conflicts, 1]
+    found = [len(memory.reviews(scope, kind="conflict")) for scope in ("headings", "labels", "remarks")]
+    assert found == [conflicts, conflicts, 1]
+
+
+@pytest.mark.parametrize(("names", "conflicts"), [(("heron", "egret"), 0), (("2026-03-01", "2026-06-01"), 1)])
+def test_one_heading_in_two_notes_is_two_subjects_unless_they_are_a_diary(memory, tmp_path, names, conflicts):
+    (notes := tmp_path / "notes").mkdir()
+    for name, port in zip(names, (8080, 9090), strict=True):
+        (notes / f"{name}.md").write_text(f"# Setup\n\nThe server listens on port {port}\n")
+    import_path(memory, notes)
+    assert memory.consolidate().reviews == conflicts
+
+
+def test_a_fact_that_is_called_current_comes_before_the_one_it_replaces(open_memory, clock):
+    memory = open_memory(embedder=None)
+    older = memory.remember("My favourite editor is Kate")
+    clock.advance(minutes=3)
+    newer = memory.remember("My current favourite editor is Helix")
+    memory.consolidate()
+    assert [hit.id for hit in memory.recall("what is my favourite editor")] == [newer.id, older.id]
+
+
+@pytest.mark.parametrize(
+    ("template", "words", "reviews"),
+    [
+        ("Staff sort, weigh, label, wrap, seal, stack and ship each parcel from the {} depot", ("big", "large"), 1),
+        (
+            "The van to {} is loaded with paper, ink, glue, card, string, tape, chalk, foil and wax",
+            ("Metz", "Bern"),
+            0,
+        ),
+        ("```\nship --sort --weigh --label --wrap --seal --stack --insure --track --sign {}\n```", ("box", "crate"), 0),
+    ],
+)
+def test_code_and_texts_with_other_names_are_no_duplicates(open_memory, template, words, reviews):
+    memory = open_memory(embedder=None)
+    memory.remember_many({"text": template.format(word)} for word in words)
+    memory.consolidate()
+    assert [review.kind for review in memory.reviews()] == ["duplicate"] * reviews
 
 
 def test_with_the_actors_at_work_a_conflict_shows_in_the_very_next_recall(open_memory):
@@ -401,10 +445,64 @@ def test_a_judge_is_asked_once_and_its_verdict_is_an_event(open_memory):
         ("Priya is my friend", "Dan is my friend", None),
         ("Ana lives in Ghent", "Ana lives in Lille", "value"),
         ("Fixed bug #412 in the parser", "Fixed bug #518 in the parser", None),
+        # Words that only say that the fact holds now.
+        ("My favourite editor is Kate", "My current favourite editor is Helix", "value"),
+        ("Her phone is a Pixel", "Her new phone is a Fairphone", "value"),
+        ("I live in Ghent", "These days I live in Lille", "value"),
+        ("Kate is my current editor", "Helix is my current editor", "value"),
+        ("The current is 5 amps", "The current is 3 amps", "value"),
+        ("My favourite editor is Kate", "My current favourite editor is Kate", None),
+        # Code, tables and links.
+        ("```sh\npip install heron\n```", "```sh\npip install egret\n```", None),
+        ("| Plan | Seats |\n|---|---|\n| Pro | 5 |", "| Plan | Seats |\n|---|---|\n| Pro | 9 |", None),
+        ("<!-- added in release 4\n-->", "<!-- added in release 5\n-->", None),
+        ("1. [Set up Heron](#heron)", "1. [Set up Egret](#egret)", None),
+        ("Changes in release 4:", "Changes in release 5:", None),
+        ("The port is 80.\n```\nserve\n```", "The port is 81.\n```\nserve\n```", "value"),
+        ("Ana reports to [Ben](ben.md)", "Ana reports to [Cy](cy.md)", "value"),
+        ("The default branch is `main`", "The default branch is `trunk`", "value"),
+        # Two predicates about one thing, and one predicate about two things.
+        ("Room 204 has a projector", "Room 204 seats twelve", None),
+        ("Bay 3 is empty", "Bay 3 was swept", None),
+        ("The quota for staff is 50 GB", "The quota for guests is 50 GB", None),
+        ("Cold room 2 is set to 4 degrees", "Cold room 3 is set to 4 degrees", None),
+        ("We owe the baker £90", "We owe the florist £90", None),
+        # Words whose order says nothing.
+        ("Ana and Ben run the shop", "Ben and Ana run the shop", None),
+        ("Buy nails, glue, tape and a saw", "Buy tape, glue, nails and a saw", None),
+        ("We sell red wine and white wine", "We sell white wine and red wine", None),
+        ("The fair opens on 15 May", "The fair opens on May 15", None),
+        ("Ana cooks and Ben cleans", "Ben cooks and Ana cleans", "swap"),
+        # The same values in other words.
+        ("The talk starts at 9", "The talk begins at 9", None),
+        ("The firm was founded by Ana", "The firm was established by Ana", None),
+        ("Backups are stored in Ghent", "Backups are kept in Ghent", None),
+        ("The gate is shut on Sundays", "The gate is closed on Sundays", None),
+        ("The van is in the town centre", "The van is in the town center", None),
+        ("The van has 3 seats", "The van has three seats", None),
+        ("Ana works at the mill", "Ana works for the mill", None),
+        (
+            "The flood was the theme of a talk at the town hall",
+            "The flood was the topic of a talk at the town hall",
+            None,
+        ),
+        # Values that are neither numbers nor names.
+        ("The plan was approved by Ana", "The plan was rejected by Ana", "value"),
+        ("The alarm is on at night", "The alarm is off at night", "value"),
+        ("The form is signed", "The form is unsigned", "value"),
+        ("The van is green", "The van is white", "value"),
+        (
+            "The shop uses sqlite for its stock and its till",
+            "The shop uses postgres for its stock and its till",
+            "value",
+        ),
+        ("A card lapses after two years without a loan", "A card lapses after five years without a loan", "value"),
+        ("我住在北京", "我住在上海", "value"),
     ],
 )
 def test_a_conflict_is_one_fact_with_another_value(first, second, how):
-    assert conflict(form(first), form(second)) == conflict(form(second), form(first)) == how
+    one, other = Statement(first), Statement(second)
+    assert conflict(one, other) == conflict(other, one) == how
 
 
 def test_a_consolidated_text_keeps_each_statement_once():

@@ -1,0 +1,56 @@
+"""What a text asserts: its sentences without code, tables or markup, and the names in them."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from ebbtide.text import wording
+from ebbtide.text.words import STOP_WORDS, folded
+
+_LINK = r"!?\[([^\[\]\n]*)\](?:\([^()\s]*\)|\[[^\[\]\n]*\])"
+_NOT_PROSE = re.compile(
+    r"^[ \t]*(```|~~~)(?s:.*?)(\1|\Z)"  # a fenced block
+    r"|^[ \t]*(\||<[/!a-z]).*[|>][ \t]*$"  # a row of a table, or a line of HTML
+    r"|<!--(?s:.*?)(-->|\Z)|\{\{[^{}\n]*\}\}",  # a comment, or a slot of a template
+    re.MULTILINE,
+)
+_QUOTED = re.compile(rf"{_LINK}|`[^`\n]+`")
+_NAME = re.compile(r"(?<=[^\s.!?] )[(\"“]?([^\W\d_][\w'-]*)|`([^`\s]+)`")
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A text, with each reading of it computed when it is first needed."""
+
+    text: str
+
+    @cached_property
+    def prose(self) -> str:
+        """Two commands or two tables that differ are two examples, so only the sentences around them can disagree."""
+        text = _NOT_PROSE.sub("", self.text)
+        around, quoted = _QUOTED.subn("", text)
+        return "" if quoted and not any(map(str.isalpha, around)) else re.sub(_LINK, r"\1", text)
+
+    @cached_property
+    def whole_form(self) -> wording.Form:
+        return wording.form(self.text)
+
+    @cached_property
+    def form(self) -> wording.Form:
+        """The form of the prose."""
+        return self.whole_form if self.prose == self.text else wording.form(self.prose)
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The words that are quoted as code, or have a capital inside a sentence. They are given in lower case."""
+        found = (code or word for word, code in _NAME.findall(self.prose) if code or not word.islower())
+        return {name.lower() for name in found} - STOP_WORDS
+
+    def has_the_values_of(self, other: "Statement") -> bool:
+        """Whether both have sentences, with the same numbers and no name in the place of another."""
+        if not (self.form and other.form) or wording.numbers(self.text) != wording.numbers(other.text):
+            return False
+        return any(
+            all(folded(name) in text for name in one.names)
+            for one, text in ((self, folded(other.text)), (other, folded(self.text)))
+        )
