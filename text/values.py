@@ -100,12 +100,12 @@ def are_rivals(difference: Difference, names: set[str]) -> bool:
     """`names` are the words of either sentence that are known to be names, in lower case."""
     before, ours, theirs, after = difference
     numeric, width = has_number(ours) and has_number(theirs), max(len(ours), len(theirs))
-    if _say_the_same(ours, theirs, names) or _is_another_subject(difference, numeric):
+    if width > 2 + numeric or _say_the_same(ours, theirs, names) or _is_another_subject(difference, numeric):
         return False
     if numeric and len(before) == 1:
         is_amount = before[0] in _VALUED or "." in ours[0] or not _UNITS.isdisjoint((ours + after)[1:2])
         return is_amount and width <= 2
-    if width > 2 + numeric or len(before) + len(after) < max(2, width):
+    if len(before) + len(after) < max(2, width):
         return False
     if numeric:
         return not before or before[-1].lower() not in _NUMBERED
