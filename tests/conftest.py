@@ -1,7 +1,6 @@
 import os
 
 import pytest
-from huggingface_hub import hf_hub_download
 
 from ebbtide import Memory
 from ebbtide.adapters.models import minilm
@@ -46,7 +45,5 @@ def memory(open_memory):
 @pytest.fixture(scope="session")
 def model():
     """The real model, loaded once."""
-    if not minilm._cached():
-        for name in minilm.FILES:
-            hf_hub_download(minilm.REPOSITORY, name)
+    minilm.PUBLISHED.fetched()
     return minilm.MiniLM()

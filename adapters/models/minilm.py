@@ -1,63 +1,33 @@
 """The default embedder: all-MiniLM-L6-v2 in int8 ONNX, fetched from Hugging Face on first use."""
 
-import logging
-import os
 import threading
-from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ebbtide.adapters.models.hub import Published
 from ebbtide.events.errors import ModelError
 from ebbtide.projections.table import Array
 from ebbtide.store.backoff import Backoff
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
+PUBLISHED = Published(
+    "embedding model",
+    "Xenova/all-MiniLM-L6-v2",
+    "751bff37182d3f1213fa05d7196b954e230abad9",
+    ("onnx/model_quantized.onnx", "tokenizer.json"),
+    megabytes=23,
+    without="EBBTIDE_EMBEDDER=none does without it",
+)
+FILES = PUBLISHED.files
 
 _MAX_TOKENS = 256
 _BATCH_TOKENS = 1024
-_REACH_SECONDS = 4.0
-
-logger = logging.getLogger("ebbtide")
-
-
-def _cached() -> Path | None:
-    """The model's folder in Hugging Face's cache. Found by hand: importing the client would slow every start."""
-    home = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "huggingface"
-    cache = Path(os.environ.get("HF_HUB_CACHE") or Path(home) / "hub").expanduser()
-    snapshots = sorted((cache / f"models--{REPOSITORY.replace('/', '--')}" / "snapshots").glob("*"))
-    return next((folder for folder in snapshots if all((folder / name).exists() for name in FILES)), None)
-
-
-def _downloaded() -> Path:
-    import huggingface_hub as hub
-
-    # The client retries for minutes, and a name lookup has no time-out, so first ask once, on a thread.
-    reached: Future[object] = Future()
-
-    def reach() -> None:
-        try:
-            reached.set_result(hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, FILES[1]), timeout=_REACH_SECONDS))
-        except Exception as error:
-            reached.set_exception(error)
-
-    threading.Thread(target=reach, name="ebbtide-reach", daemon=True).start()
-    try:
-        reached.result(_REACH_SECONDS)
-        logger.warning("Fetching the embedding model %s (23 MB), once.", REPOSITORY)
-        return [Path(hub.hf_hub_download(REPOSITORY, name)) for name in FILES][-1].parent
-    except Exception as error:
-        raise ModelError(
-            f"the model {REPOSITORY} could not be fetched; this machine seems to be offline "
-            f"({type(error).__name__}). Set EBBTIDE_MODEL_DIR to a copy of it, or try again online"
-        ) from error
 
 
 class MiniLM:
-    name = REPOSITORY
+    name = PUBLISHED.repository
     dimensions = 384
 
     def __init__(self, folder: Path | None = None) -> None:
@@ -72,7 +42,7 @@ class MiniLM:
                 if not self._backoff.ready:
                     raise ModelError(self._backoff.problem)
                 try:
-                    self._loaded = _session(self._folder or _cached() or _downloaded())
+                    self._loaded = _session(self._folder or PUBLISHED.fetched())
                 except ModelError as error:
                     self._backoff.failed(str(error))
                     raise
