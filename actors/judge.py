@@ -16,6 +16,9 @@ from ebbtide.projections.table import Array
 from ebbtide.recall.records import Record, record
 from ebbtide.store.store import Store
 
+# A judge that agrees with a doubtful change marks the older memory as outdated, and hides nothing.
+_ON_A_CHANGE = {Verdict.SUPERSEDE: Verdict.ACCEPT, Verdict.MERGE: Verdict.KEEP, Verdict.KEEP_OLDER: Verdict.UNSURE}
+
 
 class Judge(Protocol):
     """Answers reviews on the owner's behalf. Each answer is logged, and never asked for again."""
@@ -32,7 +35,7 @@ def _unjudged(state: State) -> list[int]:
     return [
         position
         for position in waiting(state)
-        if reviews[position].action == Action.MERGE and reviews[position].verdict is None
+        if reviews[position].action in (Action.MERGE, Action.OUTDATE) and reviews[position].verdict is None
         # A verdict that the owner took back is the owner's to give.
         if not any(later in undone for later in state.positions_of(reviews[position].memory) if later > position)
     ]
@@ -62,8 +65,10 @@ class JudgeWorker(Worker):
                 queued = store.state.queue.reviews[position]
                 rows = older_first(store.state, (queued.memory, queued.other))
                 older, newer = (record(store, row, context.clock()) for row in rows)
-            answer = self._judge.judge(queued.question.name.lower(), older, newer)
+            is_change = queued.action == Action.OUTDATE
+            answer = self._judge.judge("conflict" if is_change else queued.question.name.lower(), older, newer)
             verdict = Verdict.UNSURE if answer is None else limits.choice(answer, "a judge's verdict", Verdict)
+            verdict = _ON_A_CHANGE.get(verdict, verdict) if is_change else verdict
             # A verdict that cannot be carried out counts as a pass, or it would be paid for again and again.
             for attempt in (verdict, Verdict.UNSURE):
                 with suppress(RefusedError, InvalidInputError):

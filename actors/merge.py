@@ -92,7 +92,8 @@ def _same_occasion(state: State, row: int, content: Content, like: Likeness) -> 
     other_day = content.dated and theirs.dated and day_of(at[row]) != day_of(at[like.row])
     other_context = content.context and theirs.context and content.context != theirs.context
     same_voice = (content.author, content.conversation) == (theirs.author, theirs.conversation)
-    return same_voice and not (other_day or other_context)
+    same_expiry = state.memories.expires[row] == state.memories.expires[like.row]
+    return same_voice and same_expiry and not (other_day or other_context)
 
 
 def _asked(view: RuleView, question: Question, row: int, other: int, basis: Basis) -> Asked:

@@ -13,8 +13,9 @@ from ebbtide.projections.table import Array
 
 
 class Rule(NamedTuple):
-    name: str  # of its actor, its checkpoint and its events' origin
+    name: str  # of its actor, and the origin of its events
     decide: Callable[[RuleView, Policy, int], Iterable[Decision | Proposed]]
+    checkpoint: str = ""  # the name of its checkpoint, if that is not its own
     # It looks at the memories that had one of these changes since its checkpoint.
     consumes: tuple[Change, ...] = ()
     # More memories to look at because of those rows of the table of changes, each with a position.

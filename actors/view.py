@@ -7,6 +7,7 @@ import numpy as np
 from ebbtide.events.content import Content
 from ebbtide.projections.search.index import Index
 from ebbtide.projections.state import CURRENT
+from ebbtide.recall.earlier import Pair, pair_of
 from ebbtide.recall.likeness import Likeness, likenesses, near_identical
 from ebbtide.recall.neighbour_cache import NeighbourCache
 from ebbtide.recall.neighbours import sharing_words, word_overlap
@@ -49,7 +50,7 @@ class RuleView:
         found = self._nearby.of(row, least)
         if found is None:
             text = self.content(row).text
-            others = sharing_words(self.state, self.index, row, text, least - 0.1)
+            others = self.sharing_words(row, text, least - 0.1)
             overlaps = ((other, word_overlap(text, self.content(other).text)) for other in others)
             found = sorted((pair for pair in overlaps if pair[1] >= least), key=lambda pair: -pair[1])
         return [pair for pair in found if self.state.memories.status[pair[0]] == CURRENT]
@@ -59,6 +60,12 @@ class RuleView:
 
     def likenesses(self, content: Content, rows: list[int]) -> list[Likeness]:
         return likenesses(self._store, content, rows) if rows else []
+
+    def sharing_words(self, row: int, text: str, least: float) -> list[int]:
+        return sharing_words(self.state, self.index, row, text, least)
+
+    def pair(self, row: int, other: int) -> Pair | None:
+        return pair_of(self._store, row, other)
 
     def similarities(self, rows: list[int]) -> list[list[float]]:
         index = self.index

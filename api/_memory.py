@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pykka
 
@@ -80,16 +80,19 @@ class Memory(Reader):
         replica: str | None = None,
         read_only: bool = False,
         wait_for_model: bool = True,
+        detector: str | None = None,
     ) -> Self:
         """Open the store in `path`, else in $EBBTIDE_STORE, else in the user's data folder; create it if need be.
 
         Without `background`, the actors work only inside `consolidate` and `settle`. Without
-        `wait_for_model`, recall is by keyword until the embedder has loaded.
+        `wait_for_model`, recall is by keyword until the embedder has loaded. `detector` says whether the
+        change model runs: "model" or "none". By default it does with the built-in embedder.
         """
         folder = store_folder(path)
+        notes = None if vault is None else str(folder_of(vault, "vault"))
         runtime = wire(
             folder,
-            load_settings(folder, vault=None if vault is None else str(folder_of(vault, "vault")), replica=replica),
+            load_settings(folder, vault=notes, replica=replica, detector=detector),
             clock=clock,
             background=limits.flag(background, "background"),
             embedder=embedder,
@@ -160,13 +163,14 @@ class Memory(Reader):
         supersedes: str | None = None,
         key: str | None = None,
         pinned: bool = False,
+        expires: datetime | None = None,
     ) -> Saved:
         """Save a memory. An exact repeat gives the first id, and a `key` replaces the memory that has it.
 
-        `supersedes` is the id of a fact that this one retires.
+        `supersedes` is the id of a fact that this one retires. From the time `expires`, it is left out of recall.
         """
         labels = tags, context, importance, metadata, entities, source, author, conversation
-        draft = drafted(Arguments(text, scope, *labels, at, supersedes, key, pinned))
+        draft = drafted(Arguments(text, scope, *labels, at, supersedes, key, pinned, expires=expires))
         return self._runtime.call(Save([draft]))[0]
 
     def remember_many(self, items: Iterable[Mapping[str, Any]]) -> builtins.list[Saved]:
@@ -200,11 +204,14 @@ class Memory(Reader):
         entities: Iterable[str] | None = None,
         source: str | None = None,
         at: datetime | None = None,
+        expires: datetime | Literal[""] | None = None,
     ) -> Changed:
-        """Make a new version with these fields replaced. An empty string clears `context` or `source`."""
+        """Make a new version with these fields replaced. An empty string clears `context`, `source` or `expires`."""
         tags = None if tags is None else limits.labels(tags, "tags")
         entities = None if entities is None else limits.labels(entities, "entities")
-        return self._runtime.call(Update(id, text, tags, importance, pinned, context, metadata, entities, source, at))
+        return self._runtime.call(
+            Update(id, text, tags, importance, pinned, context, metadata, entities, source, at, expires)
+        )
 
     def relate(self, source: str, target: str, type: str = "related", *, strength: float = 1.0) -> Changed:
         """Link two memories of one scope, with a type of your choosing."""
@@ -276,7 +283,7 @@ class Memory(Reader):
             return review_queue.reviews(store, _reports.scope_mask(store.state, scope), question, most, self._clock())
 
     def resolve(self, review_id: str, verdict: str) -> Changed:
-        """Answer a review with one of its verdicts: merge, supersede, keep, dismiss or accept."""
+        """Answer a review with one of its verdicts: merge, supersede, keep_older, keep, dismiss or accept."""
         return self._runtime.call(Resolve(review_id, limits.choice(verdict, "verdict", Verdict)))
 
     def set_policy(self, changes: Policy | Mapping[str, Any] | str | os.PathLike[str]) -> int:
@@ -286,7 +293,7 @@ class Memory(Reader):
         return self._runtime.call(SetPolicy(changes))
 
     def add_actor(self, decider: Decider) -> None:
-        """Run a decider of your own beside the five, for as long as this store is open."""
+        """Run a decider of your own beside the built-in ones, for as long as this store is open."""
         self._runtime.add(RuleWorker(custom_rule(decider)))
 
     @property

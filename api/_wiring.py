@@ -8,12 +8,14 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from ebbtide._settings import Settings, folder_of
+from ebbtide.actors.detector import Detector, DetectorWorker
 from ebbtide.actors.embedder import EmbedderWorker
 from ebbtide.actors.judge import Judge, JudgeWorker
 from ebbtide.actors.rules import RULES
 from ebbtide.actors.runtime.followers import Follower
 from ebbtide.actors.runtime.passes import RuleWorker
 from ebbtide.actors.runtime.system import FOLLOWING_FILE, Runtime
+from ebbtide.actors.runtime.worker import Worker
 from ebbtide.adapters.models.minilm import MiniLM
 from ebbtide.events import limits
 from ebbtide.events.errors import InvalidInputError, ModelError
@@ -60,6 +62,24 @@ def _provider(embedder: Embedder | str | None, settings: Settings) -> Callable[[
     return lambda: chosen
 
 
+def _change_model(settings: Settings) -> Detector:
+    from ebbtide.adapters.models import changes
+
+    copy = folder_of(settings.model_dir, "model_dir") / "changes" if settings.model_dir else None
+    return changes.ChangeModel(copy or changes.PUBLISHED.fetched())
+
+
+def _workers(model: GuardedEmbedder, settings: Settings, embedder: object, judge: Judge | None) -> list[Worker]:
+    if settings.detector not in ("default", "model", "none"):
+        raise InvalidInputError(f'detector must be "default", "model" or "none", not {settings.detector!r}')
+    workers: dict[str, Worker] = {rule.name: RuleWorker(rule) for rule in RULES}
+    # Someone who brings an embedder, or wants none, has not asked for a download.
+    if settings.detector == "model" or settings.detector == settings.embedder == embedder == "default":
+        workers[DetectorWorker.name] = DetectorWorker(lambda: _change_model(settings))
+    merge, revise, *others = workers.values()  # the judge answers what those two ask, before the others build on it
+    return [EmbedderWorker(model), merge, revise, *([JudgeWorker(judge)] if judge else []), *others]
+
+
 def _followers(runtime: Runtime, settings: Settings) -> Iterator[Follower]:
     # A store notes its vault and its replica, so that an erase knows of them in a process that was not told.
     folder, known = runtime.store.folder, {following.follower.name for following in runtime.follower_threads}
@@ -95,8 +115,7 @@ def wire(
         from ebbtide.adapters.llm import judge_named
 
         judge = judge_named(settings.judge)
-    merge, *others = map(RuleWorker, RULES)  # the judge answers what merge asks, before the others build on it
-    workers = [EmbedderWorker(model), merge, *([JudgeWorker(judge)] if judge else []), *others]
+    workers = _workers(model, settings, embedder, judge)
     runtime = Runtime(DiskStore(folder, now(), read_only=read_only), now, model, workers)
     if not read_only:
         runtime.find_followers = lambda: _followers(runtime, settings)

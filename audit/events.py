@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from ebbtide.actors.rules import RULES
+from ebbtide.commands.undoing import can_undo
 from ebbtide.events.base import Basis, basis_of
 from ebbtide.events.codec import Envelope, kind_of
 from ebbtide.events.policy import Policy
@@ -84,7 +85,7 @@ def event(store: Store, position: int, envelope: Envelope, only_scope: int | Non
         ids=ids,
         summary=f"{summary}.",
         details=details,
-        undoable=kind.can_undo(state, body) and not undone_at,
+        undoable=not undone_at and can_undo(store, position, body),
         undone_at=undone_at,
         **decision,
     )

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ebbtide.commands.editing import Relate, revise
 from ebbtide.commands.transaction import Command, Transaction
-from ebbtide.commands.undoing import Undo
+from ebbtide.commands.undoing import take_back
 from ebbtide.events import vocabulary as v
 from ebbtide.events.base import Body, Decision, basis_of
 from ebbtide.events.codec import CALLER, Envelope
@@ -77,8 +77,9 @@ class _Scratch:
         Relate(id_of(self.state, row), id_of(self.state, other), name, strength / ONE).apply(self._txn)
 
     def undo(self, position: int) -> None:
-        if target := self.moved.get(position) or self._same_decision(self._store.event_at(position)):
-            Undo(target).apply(self._txn)
+        target = self.moved.get(position) or self._same_decision(self._store.event_at(position))
+        if target and target not in self.state.meta.undone:
+            take_back(self._txn, target, target)
 
     def _same_decision(self, original: Envelope) -> int | None:
         """The latest decision here that does what the original one did."""

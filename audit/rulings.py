@@ -51,6 +51,8 @@ def _proposed(state: State, asked: v.Asked) -> Decision:
     row, basis = asked.memory, asked.basis
     if asked.action == Action.LINK:
         return v.Linked(row, (Link(asked.other, LinkType.RELATED, basis.inputs.get("weakest", 0)),), b"", basis)
+    if asked.action == Action.OUTDATE:
+        return v.Outdated(asked.other, row, basis)
     if asked.action == Action.MERGE:
         return v.Merged(row, asked.other, state.standing(row), basis)
     return (v.Archived if asked.action == Action.ARCHIVE else v.Promoted)(row, basis)

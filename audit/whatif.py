@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ebbtide.actors import revise
 from ebbtide.actors.rules import RULES
 from ebbtide.actors.runtime.passes import RuleWorker
 from ebbtide.actors.runtime.worker import PassContext, run_in_rounds
@@ -82,7 +83,7 @@ class _Run:
         self._changes = changes
         self._now = 0
         self._committer = Committer(self.store, lambda: self._now, GuardedEmbedder(None))
-        self._deciders = [RuleWorker(rule) for rule in RULES]
+        self._deciders = [RuleWorker(rule) for rule in RULES if rule is not revise.RULE]  # its findings are given
         self._moved: dict[int, int] = {}
 
     def consolidate(self, at: int) -> None:
@@ -94,7 +95,7 @@ class _Run:
         if isinstance(body, v.Created | v.PolicyChanged):
             self._committer.submit(_Emit(replace(body, policy=amended(body.policy, self._changes))))
         elif not self._committer.submit(RunAgain(self._original, position, event, self._moved)):
-            self.inapplicable += not isinstance(body, v.Embedded)
+            self.inapplicable += KINDS[type(body)].in_what_if is InWhatIf.TRIED
 
     def results(self) -> tuple[Outcome, Array, dict[str, set[int]]]:
         """Also each row's place at the end, and the rows that were ever archived, promoted or merged."""
@@ -151,7 +152,7 @@ def _compared(original: Store, changes: Changes, until: int | None, progress: Pr
         body = event.body
         if progress and (position % _REPORT_EVERY == 0 or position == state.position):
             progress("what if", position, state.position)
-        if (part := KINDS[type(body)].in_what_if) is InWhatIf.LEFT_OUT or is_actors(event):
+        if (part := KINDS[type(body)].in_what_if) is InWhatIf.LEFT_OUT or (is_actors(event) and part is InWhatIf.TRIED):
             continue
         if part is InWhatIf.TRIED:
             gone = [state.memories.status[row] == ERASED for row in rows_at(state, position)]

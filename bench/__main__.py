@@ -10,11 +10,11 @@ from pathlib import Path
 
 import click
 
-from bench import datasets, merges, messaging, peers, plots, quality, scale, speed, team
+from bench import changes, datasets, merges, messaging, peers, plots, quality, scale, speed, team
 from bench.corpus import Cached, corpus
 from bench.figures import Figure
 
-SUITES = ("quality", "merges", "speed", "messaging", "team", "scale")
+SUITES = ("quality", "changes", "merges", "speed", "messaging", "team", "scale")
 
 _EXISTING = click.Path(exists=True, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -25,6 +25,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--locomo", type=_EXISTING, required=True, help="LoCoMo's locomo10.json.")
 @click.option("--beam", type=_EXISTING, help="BEAM's folder chats/100K.")
 @click.option("--paws", type=_EXISTING, help="PAWS-Wiki's dev.tsv.")
+@click.option("--longmemeval", type=_EXISTING, help="LongMemEval's evidence turns, in the format of changes.json.")
 @click.option("--size", default=100_000, show_default=True, help="Memories for speed; scale takes ten times that.")
 @click.option("--quick", is_flag=True, help="Leave consolidation, the slowest part, out of scale.")
 @click.option("--seed", default=1, show_default=True)
@@ -34,6 +35,7 @@ def main(
     locomo: Path,
     beam: Path | None,
     paws: Path | None,
+    longmemeval: Path | None,
     size: int,
     quick: bool,
     seed: int,
@@ -47,6 +49,9 @@ def main(
         if suite == "quality":
             for name, each in sets.items():
                 yield from quality.run(name, each, model, scratch)
+        elif suite == "changes":
+            for name, path in (("changes", Path(__file__).with_name("changes.json")), ("LongMemEval", longmemeval)):
+                yield from changes.run(name, changes.read(path), model, scratch) if path else ()
         elif suite == "merges":
             yield from merges.paws(datasets.paws(paws), model, scratch) if paws else ()
             yield from merges.locomo(sets["LoCoMo"], model, scratch)

@@ -53,11 +53,13 @@ class Propose(Command[list[list[int] | None]], frozen=True):
     proposals: Sequence[Proposed]
     checkpoint: int = 0
     is_premature: Callable[[Store, Decision], bool] = lambda store, decision: False
+    checkpoint_name: str = ""  # if it is not the actor's
 
     def apply(self, txn: Transaction) -> list[list[int] | None]:
         results = [self._decide(txn, proposed) for proposed in self.proposals]
-        if None not in results and self.checkpoint > txn.store.log.checkpoint(self.actor):
-            txn.store.log.set_checkpoint(self.actor, self.checkpoint)
+        name = self.checkpoint_name or self.actor
+        if None not in results and self.checkpoint > txn.store.log.checkpoint(name):
+            txn.store.log.set_checkpoint(name, self.checkpoint)
         return results
 
     def _decide(self, txn: Transaction, proposed: Proposed) -> list[int] | None:

@@ -32,6 +32,7 @@ class Arguments(Struct, frozen=True):
     key: str | None = None
     pinned: bool = False
     restore: Mapping[str, Any] | None = None
+    expires: datetime | None = None
 
 
 class Restore(NamedTuple):
@@ -55,6 +56,7 @@ class Draft(Struct, frozen=True, gc=False):
     pinned: bool
     supersedes: str | None
     restore: Restore | None
+    expires: int | None
 
 
 def _restore(given: object) -> Restore:
@@ -75,6 +77,10 @@ def _restore(given: object) -> Restore:
         None if strength is None else fixed(limits.number(strength, "strength", 2)),
         limits.flag(given.get("dated", True), "dated"),
     )
+
+
+def expiry(value: object) -> int:
+    return limits.moment(value, "expires") or 1  # in the state, 0 stands for never
 
 
 def drafted(given: Arguments) -> Draft:
@@ -102,6 +108,7 @@ def drafted(given: Arguments) -> Draft:
         limits.flag(given.pinned, "pinned"),
         None if given.supersedes is None else limits.name(given.supersedes, "supersedes"),
         restore,
+        None if given.expires is None else expiry(given.expires),
     )
 
 

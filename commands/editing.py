@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from ebbtide.commands.drafts import expiry
 from ebbtide.commands.transaction import Changed, Command, Transaction
 from ebbtide.events import limits
 from ebbtide.events.base import Link, LinkType, Status
 from ebbtide.events.content import Content, encode_content
 from ebbtide.events.errors import InvalidInputError, RefusedError
 from ebbtide.events.policy import Policy, amended
-from ebbtide.events.vocabulary import Edited, Linked, PolicyChanged
+from ebbtide.events.vocabulary import Edited, ExpirySet, Linked, PolicyChanged
 from ebbtide.projections.energy import MAX_STRENGTH, base_strength
 from ebbtide.projections.ids import row_of
 from ebbtide.projections.kinds.saves import forgetting
@@ -41,6 +42,13 @@ def revise(txn: Transaction, row: int, old: Content, new: Content, at: int, impo
     return True
 
 
+def set_expiry(txn: Transaction, row: int, expires: int, *, follows: bool) -> bool:
+    """0 is never. One that `follows` a save or an edit is a part of it. Returns whether anything changed."""
+    if differs := expires != txn.state.memories.expires[row]:
+        txn.emit(ExpirySet(row, expires or None), cause=txn.state.position * follows)
+    return differs
+
+
 class Update(Command[Changed], frozen=True):
     """Make a new version of a memory. The fields are the arguments of `Memory.update`."""
 
@@ -54,6 +62,7 @@ class Update(Command[Changed], frozen=True):
     entities: Iterable[str] | None = None
     source: str | None = None
     at: datetime | None = None
+    expires: datetime | Literal[""] | None = None
 
     def apply(self, txn: Transaction) -> Changed:
         row, m = txn.current(self.id), txn.state.memories
@@ -75,7 +84,8 @@ class Update(Command[Changed], frozen=True):
             new, at = replace(new, dated=True), limits.moment(self.at, "at")
         importance = m.importance[row] if self.importance is None else limits.fraction(self.importance, "importance")
         pinned = bool(m.pinned[row]) if self.pinned is None else limits.flag(self.pinned, "pinned")
-        revise(txn, row, old, new, at, importance, pinned)
+        expires = m.expires[row] if self.expires is None else 0 if self.expires == "" else expiry(self.expires)
+        set_expiry(txn, row, expires, follows=revise(txn, row, old, new, at, importance, pinned))
         return txn.changed(row)
 
 

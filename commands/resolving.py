@@ -45,22 +45,25 @@ class Resolve(Command[Changed], frozen=True):
             raise RefusedError(f"review {review} {why}")
         if self.verdict != Verdict.UNSURE or self.origin == CALLER:
             _require(self.verdict, verdicts_on(queued))
-        return txn.changed(self._on_doubt(txn, position, queued))
+        return txn.changed(self._on_question(txn, position, queued))
 
     def _on_fading(self, txn: Transaction, row: int) -> Changed:
         _require(self.verdict, ON_FADING)
-        if self.verdict == Verdict.KEEP or not txn.state.memories.dismissed[row]:
+        if self.verdict == Verdict.KEEP or not txn.state.memories.dismissed_at[row]:
             cause = txn.emit(v.Answered(0, row, self.verdict), self.origin)
             if self.verdict == Verdict.KEEP:
                 txn.emit(v.Touched(row, 0), self.origin, cause)
         return txn.changed(row)
 
-    def _on_doubt(self, txn: Transaction, position: int, queued: QueuedReview) -> int:
+    def _on_question(self, txn: Transaction, position: int, queued: QueuedReview) -> int:
         rows = older_first(txn.state, (queued.memory, queued.other))
         effect: Body | None = None
         if self.verdict == Verdict.MERGE:
             effect = consolidation(txn, txn.next_owner(), rows)
         elif self.verdict == Verdict.SUPERSEDE:
+            effect = v.Superseded(*rows)
+        elif self.verdict == Verdict.KEEP_OLDER:
+            rows.reverse()
             effect = v.Superseded(*rows)
         elif self.verdict == Verdict.ACCEPT:
             effect = _accepted(txn.state, queued)
@@ -85,7 +88,10 @@ def _accepted(state: State, queued: QueuedReview) -> Decision:
     basis = Basis(0, queued.reason, ONE, {})
     if queued.action == Action.LINK:
         return v.Linked(queued.memory, (Link(queued.other, LinkType.RELATED, queued.confidence),), b"", None)
-    decision = (v.Archived if queued.action == Action.ARCHIVE else v.Promoted)(queued.memory, basis)
+    decision: Decision = (v.Archived if queued.action == Action.ARCHIVE else v.Promoted)(queued.memory, basis)
+    if queued.action == Action.OUTDATE:
+        older, newer = older_first(state, (queued.memory, queued.other))
+        decision = v.Outdated(older, newer, basis)
     if not allowed(state, decision):
         raise RefusedError("the memory has moved since this was proposed; dismiss the review")
     return decision

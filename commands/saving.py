@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from ebbtide.commands.drafts import Arguments, Draft, drafted
-from ebbtide.commands.editing import revise
+from ebbtide.commands.editing import revise, set_expiry
 from ebbtide.commands.transaction import Command, Transaction
 from ebbtide.events.base import Status
 from ebbtide.events.content import Content, encode_content
@@ -15,9 +15,12 @@ from ebbtide.events.vocabulary import Carried, Remembered, Repeated, Superseded
 from ebbtide.projections.energy import base_strength, counts_as_use
 from ebbtide.projections.ids import id_of, row_of
 from ebbtide.projections.links import absorbed_by, conflicts_of
+from ebbtide.projections.outdating import later_versions
 from ebbtide.projections.search.identities import fingerprint, identity
 from ebbtide.projections.state import CURRENT, MERGED, State
+from ebbtide.recall.earlier import maybe_outdated
 from ebbtide.recall.likeness import Similar, similar_to
+from ebbtide.recall.records import Record
 from ebbtide.store.store import Store
 
 _DEFAULT_IMPORTANCE = ONE // 2
@@ -42,6 +45,14 @@ class Saved:
         if self._similar is None:
             self._similar = similar_to(self._store, self._model, self._row, self._now)
         return self._similar
+
+    @property
+    def may_outdate(self) -> list[Record]:
+        """Up to three earlier memories that this one may have made untrue, the closest first. Computed when read.
+
+        They are only near it in meaning or words: the revise actor judges later, and the caller can judge now.
+        """
+        return maybe_outdated(self._store, self._model, self._row, self._now)
 
     def __repr__(self) -> str:
         return f"Saved(id={self.id!r}, position={self.position}, repeat={self.repeat})"
@@ -159,6 +170,8 @@ def _add(txn: Transaction, draft: Draft) -> int:
     sealed = txn.store.keys.seal(row, encode_content(draft.content))
     at, is_keyed = txn.now if draft.at is None else draft.at, draft.content.key is not None
     txn.emit(Remembered(row, draft.scope, at, draft.importance, strength, draft.pinned, is_keyed, sealed, carried))
+    if draft.expires:
+        set_expiry(txn, row, draft.expires, follows=True)
     if restore and restore.repeated is not None:
         txn.emit(Repeated(row, restore.repeated, False))
     return row
@@ -169,7 +182,8 @@ def _replace(txn: Transaction, row: int, draft: Draft) -> bool:
     at = draft.at
     if at is None:
         at = txn.state.memories.at[row] if old.text == draft.content.text else txn.now
-    return not revise(txn, row, old, draft.content, at, draft.importance, draft.pinned)
+    edited = revise(txn, row, old, draft.content, at, draft.importance, draft.pinned)
+    return not (set_expiry(txn, row, draft.expires or 0, follows=edited) or edited)
 
 
 def _repeat(txn: Transaction, row: int, draft: Draft) -> bool:
@@ -181,11 +195,14 @@ def _repeat(txn: Transaction, row: int, draft: Draft) -> bool:
     if not new.within_limits():
         raise InvalidInputError("this repeats a memory, and would take it past 100 tags or 64 KiB of metadata")
     stated = 0 if draft.importance == _DEFAULT_IMPORTANCE else draft.importance
-    revise(txn, row, old, new, m.at[row], max(stated, m.importance[row]), draft.pinned or bool(m.pinned[row]))
+    edited = revise(txn, row, old, new, m.at[row], max(stated, m.importance[row]), draft.pinned or bool(m.pinned[row]))
     state, at = txn.state, txn.now if draft.at is None else draft.at
+    # To say an expired fact again is to say that it holds now.
+    if not draft.restore and (draft.expires or (draft.at is None and state.is_expired(row, txn.now))):
+        set_expiry(txn, row, draft.expires or 0, follows=edited)
     # Past the daily cap a repeat is logged only if it is the latest word in a dispute.
     used = counts_as_use(state, row, txn.now)
-    rivals = conflicts_of(state, row) if draft.at is None else ()
+    rivals = (*conflicts_of(state, row), *later_versions(state, row, txn.now)) if draft.at is None else ()
     if not draft.restore and (used or any(state.newness(rival) > state.newness(row) for rival in rivals)):
         txn.emit(Repeated(row, at, used))
     return True

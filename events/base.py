@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ebbtide.events.units import ONE
 
-_FRACTIONAL_INPUTS = ("energy", "strength", "cohesion", "weakest", "similarity")
+_FRACTIONAL_INPUTS = ("energy", "strength", "cohesion", "weakest", "similarity", "likelihood")
 
 
 class Part(Struct, frozen=True, array_like=True, forbid_unknown_fields=True, gc=False):
@@ -48,6 +48,7 @@ class LinkType(IntEnum):
     SUPERSEDES = 4
     RESTATED_BY = 5
     CUSTOM = 6  # its name is sealed in the event
+    OUTDATES = 7
 
 
 class Action(IntEnum):
@@ -59,6 +60,7 @@ class Action(IntEnum):
     CLUSTER = 4
     LINK = 5
     MERGE = 6
+    OUTDATE = 7
 
 
 class Question(IntEnum):
@@ -75,6 +77,7 @@ class Verdict(IntEnum):
     DISMISS = 4
     ACCEPT = 5
     UNSURE = 6  # a judge passed; the review stays open
+    KEEP_OLDER = 7
 
 
 class Basis(Part, frozen=True):

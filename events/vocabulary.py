@@ -118,6 +118,13 @@ class Edited(Body, tag="edited", frozen=True):
     before: Standing
 
 
+class ExpirySet(Body, tag="expiry_set", frozen=True):
+    """A memory leaves recall at the time `expires`, or with None never does."""
+
+    memory: int
+    expires: int | None
+
+
 class Superseded(Body, tag="superseded", frozen=True):
     """A memory was retired in favour of another."""
 
@@ -218,6 +225,14 @@ class Merged(Decision, tag="merged", frozen=True):
     memory: int
     twin: int
     before: Standing
+    basis: Basis
+
+
+class Outdated(Decision, tag="outdated", frozen=True):
+    """The later memory `by` seems to make this one untrue. It stays current."""
+
+    memory: int
+    by: int
     basis: Basis
 
 

@@ -71,9 +71,14 @@ def uses_of(state: State, row: int) -> Iterator[Use]:
     """Newest first."""
     table, entry = state.uses, state.memories.last_use[row] - 1
     while entry >= 0:
-        yield Use(
-            table.at[entry], bool(table.touched[entry]), table.uses[entry], table.strength[entry], table.position[entry]
-        )
+        if table.position[entry] not in state.meta.undone:
+            yield Use(
+                table.at[entry],
+                bool(table.touched[entry]),
+                table.uses[entry],
+                table.strength[entry],
+                table.position[entry],
+            )
         entry = table.previous[entry] - 1
 
 

@@ -27,7 +27,7 @@ def add_link(state: State, source: int, target: int, kind: LinkType, strength: i
 
 def _set_live(state: State, entry: int, live: bool) -> None:
     links = state.links
-    if links.automatic[entry]:
+    if links.automatic[entry] and links.type[entry] != LinkType.OUTDATES:  # a change of fact is never crowded out
         for row in (links.source[entry], links.target[entry]):
             state.memories.automatic_links[row] += live - links.live[entry]
     links.live[entry] = live

@@ -4,13 +4,16 @@ from ebbtide.events.base import Action, Verdict
 from ebbtide.projections.links import set_links_made_at
 from ebbtide.projections.state import CURRENT, QueuedReview, State, pair
 
-_ON_A_PAIR = (Verdict.MERGE, Verdict.SUPERSEDE, Verdict.KEEP, Verdict.DISMISS)
+_ON_A_PAIR = {
+    Action.MERGE: (Verdict.MERGE, Verdict.SUPERSEDE, Verdict.KEEP, Verdict.DISMISS, Verdict.KEEP_OLDER),
+    Action.OUTDATE: (Verdict.ACCEPT, Verdict.SUPERSEDE, Verdict.KEEP, Verdict.DISMISS, Verdict.KEEP_OLDER),
+}
 _ON_A_PROPOSAL = (Verdict.ACCEPT, Verdict.KEEP, Verdict.DISMISS)
 ON_FADING = (Verdict.KEEP, Verdict.DISMISS)
 
 
 def verdicts_on(queued: QueuedReview) -> tuple[Verdict, ...]:
-    return _ON_A_PAIR if queued.action == Action.MERGE else _ON_A_PROPOSAL
+    return _ON_A_PAIR.get(queued.action, _ON_A_PROPOSAL)
 
 
 def older_first(state: State, rows: tuple[int, ...]) -> list[int]:

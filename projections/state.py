@@ -63,6 +63,9 @@ class Memories(Table):
     counted_day = column("u4")  # the last day on which a recall or a repeat counted as a use
     urgency = column("u1")
     dismissed = column("u1")  # its fading was reviewed, and let be
+    dismissed_at = column("u4")  # position of that verdict; 0 again once it is undone
+    expires = column("i8")  # 0 for never
+    is_in_change = column("u1")  # it, or something merged into it, was ever at an end of an `outdates` link
     successor = column("u4")  # what it was merged into, or superseded by
     absorbed = column("u4")  # how many merges it has survived
     cluster = column("u4")
@@ -113,6 +116,12 @@ class Links(Table):
     live = column("u1")
     previous_of_source = column("u4")
     previous_of_target = column("u4")
+
+
+class Expiries(Table):
+    position = column("u4")
+    memory = column("u4")
+    expires = column("i8")
 
 
 class Clusters(Table):
@@ -212,6 +221,7 @@ class State:
         self.levels = Levels()
         self.uses = Uses()
         self.links = Links()
+        self.expiries = Expiries()
         self.clusters = Clusters()
         self.tasks = Tasks()
         self.debates = Debates()
@@ -292,6 +302,9 @@ class State:
 
     def say_again(self, row: int, at: int, position: int) -> None:
         self.memories.said_at[row], self.memories.said[row] = max(self.newness(row), (at, position))
+
+    def is_expired(self, row: int, now: int) -> bool:
+        return 0 != self.memories.expires[row] <= now
 
     def survivor(self, row: int) -> int:
         while self.memories.status[row] == MERGED:

@@ -43,6 +43,12 @@ def with_status(state: State, status: Status | None) -> Array:
     return np.asarray(m["status"] == status.value)
 
 
+def unexpired(state: State, mask: Array, now: int) -> Array:
+    """`mask` itself if nothing in the store has an expiry."""
+    expires = state.memories["expires"]
+    return np.asarray(mask & ((expires == 0) | (expires > now))) if state.expiries.size else mask
+
+
 def holding(state: State, index: Index, scopes: Iterable[int], keys: list[int]) -> Array:
     """A mask of the memories that have any of these keys."""
     mask = np.zeros(index.documents.size, bool)

@@ -73,7 +73,7 @@ def _subject(content: Content) -> set[int]:
     return {key for key in word_keys(context) if not key & 1} if is_label else set()
 
 
-def _same_subject(first: Content, second: Content) -> bool:
+def same_subject(first: Content, second: Content) -> bool:
     """Memories under two headings or labels are about two things, unless one only narrows the other.
 
     So are those under one heading in two notes, such as "Installation", unless a note is named for its day.
@@ -100,7 +100,7 @@ def likenesses(store: Store, content: Content, rows: list[int]) -> list[Likeness
         elif theirs:
             said = Statement(theirs.text)
             two_selves = theirs.author != content.author and conflicts.speaks_of_self(own.form)
-            conflict = conflicts.conflict(own, said) if not two_selves and _same_subject(content, theirs) else None
+            conflict = conflicts.conflict(own, said) if not two_selves and same_subject(content, theirs) else None
             found.append(Likeness(other, theirs, own.whole_form == said.whole_form, conflict))
     if _is_series(store.state, [likeness.row for likeness in found if likeness.conflict]):
         return [likeness._replace(conflict=None) for likeness in found]

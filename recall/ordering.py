@@ -7,6 +7,7 @@ import numpy as np
 from ebbtide.events.units import DAY_US, ONE
 from ebbtide.projections.energy import energies
 from ebbtide.projections.links import conflicts_of
+from ebbtide.projections.outdating import later_versions, predecessor_of
 from ebbtide.projections.state import LONG_TERM, State
 from ebbtide.projections.table import Array
 from ebbtide.recall.ranking import Ranked
@@ -49,12 +50,41 @@ def browsed(state: State, rows: Array, now: int, count: int) -> Iterator[Ranked]
         yield Ranked(int(rows[place]), float(score[place]), why)
 
 
-def standing_out(state: State, rows: Array, now: int, count: int) -> Array:
-    """For a brief: pinned memories, then long-term ones, then the rest, each by energy and importance."""
-    m = state.memories
-    worth = np.minimum(energies(state, rows, now), 4) * (0.5 + m["importance"].take(rows) / ONE)
-    rank = 20.0 * m["pinned"].take(rows) + 10.0 * (m["tier"].take(rows) == LONG_TERM)
-    return np.asarray(rows[_descending(rank + worth, count)])
+def by_worth(state: State, rows: Array, now: int, count: int) -> Array:
+    """For a brief: pinned memories, and then the rest by importance, which outweighs tier and energy together."""
+    m, rows = state.memories, rows[::-1]  # among equals, the last saved comes first
+    life = np.minimum(energies(state, rows, now), 1) + (m["tier"].take(rows) == LONG_TERM)
+    worth = 10.0 * m["pinned"].take(rows) + 3.0 * m["importance"].take(rows) / ONE + life / 2
+    return np.asarray(rows[_descending(worth, count)])
+
+
+def with_versions(
+    state: State,
+    allowed: Array,
+    hits: Iterable[Ranked],
+    now: int,
+    *,
+    past: bool = False,
+    keeps_its_place: Callable[[int, int], bool] = lambda row, successor: False,
+) -> Iterator[Ranked]:
+    """An outdated memory lends its place to the end of its chain, and comes just after it.
+
+    For a question about the `past` that is turned round: a memory comes just after the one that it outdated.
+    """
+    shown: set[int] = set()
+    for hit in hits:
+        group = [hit]
+        if state.memories.is_in_change[hit.row]:
+            latest = [row for row in later_versions(state, hit.row, now) if allowed[row]][-1:]
+            successors = [Ranked(row, hit.score, {"successor": 1.0}) for row in latest]
+            group = (
+                [hit, *successors] if past or (latest and keeps_its_place(hit.row, latest[0])) else [*successors, hit]
+            )
+            earlier = predecessor_of(state, hit.row, now) if past and not latest else None
+            if earlier is not None and allowed[earlier]:
+                group.insert(0, Ranked(earlier, hit.score, {"predecessor": 1.0}))
+        yield from (each for each in group if each.row not in shown)
+        shown.update(each.row for each in group)
 
 
 def with_conflicts(

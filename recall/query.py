@@ -7,6 +7,7 @@ from ebbtide.events.units import DAY_US
 from ebbtide.projections.search.keys import Field, key
 from ebbtide.recall.population import Population
 from ebbtide.text.dates import has_date, named_days, relative_days, without_dates
+from ebbtide.text.tense import asks_about_the_past
 from ebbtide.text.words import STOP_WORDS, folded, word_keys
 
 MAX_QUERY_WORDS = 64
@@ -27,6 +28,7 @@ class Query(NamedTuple):
     names_days: bool  # rather than implying them by "yesterday"
     only_days: bool  # it asks when, and about nothing in particular
     is_a_term: bool  # one word or identifier
+    is_about_the_past: bool  # it asks how things used to be
 
 
 def analysed(text: str, population: Population, now: int) -> Query:
@@ -43,6 +45,7 @@ def analysed(text: str, population: Population, now: int) -> Query:
         names_days=bool(days),
         only_days=bool(days or implied_days) and _ANYTHING.issuperset(re.findall(r"\w+", without_dates(text).lower())),
         is_a_term=len(text.split()) == 1 and "?" not in text,
+        is_about_the_past=asks_about_the_past(text),
     )
 
 

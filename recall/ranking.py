@@ -21,9 +21,12 @@ from ebbtide.recall.weights import WEIGHTS
 _DATE_SLACK_DAYS = 3  # things are told after they happen
 _LEADERS = 40
 _WELL_FILLED = 100
+_SHORT_FACT = 25  # meaningful words
 # Evidence is the best cosine plus half the coverage. It must reach the floor, or be weak where the
 # query is known to be on topic.
 _FLOOR, _WEAK, _ON_TOPIC = 0.35, 0.2, 0.5
+# A logistic curve from the first hit's evidence to how often it was the answer, fitted on the default model.
+_TRUST, _DOUBT = 5.8, 3.3
 
 
 class Ranked(NamedTuple):
@@ -55,6 +58,7 @@ class Ranking:
         self._vector = vector if len(population.windows) else None
         self._now = now
         self._matches = Matches(population, allowed, query.words)
+        self.confidence = 0.0  # that the first hit answers the query; set as that hit is found
         self._by_author = self._author_mask()
         self._in_days = self._day_mask()
 
@@ -111,6 +115,11 @@ class Ranking:
         """Whether the query is a bare term, and no question, and this memory holds it."""
         return self._query.is_a_term and bool(self._matches.sums[row])
 
+    def keeps_its_place(self, row: int, successor: int) -> bool:
+        """Whether an outdated memory is what the query asks for: by naming its days, or a term that only it holds."""
+        is_of_named_days = self._in_days is not None and bool(self._in_days[row] > self._in_days[successor])
+        return is_of_named_days or self.is_named(row) > self.is_named(successor)
+
     def hits(self, *, exact: bool = False) -> Iterator[Ranked]:
         """Best first. A reader who uses up a well-filled shortlist gets the rest from a full scan."""
         rows, seen, lowest = self._candidates(exact), set(), 0.0
@@ -127,7 +136,7 @@ class Ranking:
             return
         own = self._with_adjacent_turns(self._own(rows))
         rows = own.rows
-        parts: dict[str, Array] = {"keyword": WEIGHTS.keyword * own.keyword}
+        parts: dict[str, Array] = {"keyword": WEIGHTS.keyword * self._trust_in_words(own) * own.keyword}
         parts["meaning"] = (1 - WEIGHTS.keyword) * own.meaning / _peak(own.meaning)
         peak = _peak(parts["keyword"] + parts["meaning"])
         parts = {name: part / peak for name, part in parts.items()}
@@ -145,11 +154,21 @@ class Ranking:
         parts["exact"] = lift
         score += lift
         places = np.flatnonzero(admitted)
+        if len(places) and not self.confidence:
+            evidence = float(own.evidence[score.argmax()])
+            self.confidence = 1.0 if self._query.only_days else 1 / (1 + math.exp(_DOUBT - _TRUST * evidence))
         for place in places[np.argsort(-score[places].round(6), kind="stable")]:
             total = float(score[place])
             shares = ((name, float(part[place])) for name, part in parts.items())
             why = {name: share / total for name, share in shares if share > 0}
             yield Ranked(int(rows[place]), round(total, 6), why)
+
+    def _trust_in_words(self, own: _Own) -> float:
+        """Among short facts a word or two in common is often chance, and the embedder has seen the whole of each."""
+        documents, best = self._population.index.documents, own.rows[[own.keyword.argmax()]]
+        if self._vector is None or documents.conversation[best[0]] or documents.length[best[0]] > _SHORT_FACT:
+            return 1.0
+        return float(self._matches.coverage(best)[0]) ** 2
 
     def _adjusted(self, rows: Array, relevance: Array, turns: Turns, parts: dict[str, Array]) -> Array:
         """The score. What each further signal adds to it goes into `parts`."""

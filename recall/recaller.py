@@ -7,8 +7,8 @@ import numpy as np
 from ebbtide.events.errors import ModelError
 from ebbtide.projections.table import Array
 from ebbtide.recall.embedding import GuardedEmbedder
-from ebbtide.recall.filters import Filters, scope_numbers
-from ebbtide.recall.ordering import browsed, with_conflicts
+from ebbtide.recall.filters import Filters, scope_numbers, unexpired
+from ebbtide.recall.ordering import browsed, with_conflicts, with_versions
 from ebbtide.recall.population import Population, Populations
 from ebbtide.recall.query import Query, analysed
 from ebbtide.recall.ranking import Ranking
@@ -16,6 +16,7 @@ from ebbtide.recall.records import Record, record_fields
 from ebbtide.store.store import Store
 
 _EMBEDDED_QUERY_CHARACTERS = 2000
+_WEAK_BELOW = 0.4
 
 
 class Hit(Record, frozen=True, kw_only=True):
@@ -29,11 +30,17 @@ class Hits(list[Hit]):
     """A list of hits, best first.
 
     `mode` is "hybrid", "keyword" or, without a query, "browse". `notice` says why meaning was not used,
-    or not for every memory.
+    or not for every memory. `confidence` is about how often a first hit that matches this well answers the query.
     """
 
     mode = "hybrid"
     notice: str | None = None
+    confidence: float = 0.0
+
+    @property
+    def weak(self) -> bool:
+        """Whether the store probably does not hold the answer, so that the hits are only the nearest things to it."""
+        return self.confidence < _WEAK_BELOW
 
 
 class Recaller:
@@ -65,14 +72,18 @@ class Recaller:
                 people = self._population(names)
             if vector is not None and state.meta.embedder_position > position:
                 vector = None
-            allowed = filters.narrow(people.mask, state, store.index, people.scopes)
+            allowed = unexpired(state, filters.narrow(people.mask, state, store.index, people.scopes), now)
             if not allowed.any():
                 return hits, ()
             if query:
                 ranking = Ranking(people, allowed, query, vector, now)
                 ranked = with_conflicts(state, allowed, ranking.hits(exact=exact), ranking.is_named)
+                ranked = with_versions(
+                    state, allowed, ranked, now, past=query.is_about_the_past, keeps_its_place=ranking.keeps_its_place
+                )
             else:
                 ranked = with_conflicts(state, allowed, browsed(state, np.flatnonzero(allowed), now, limit))
+                ranked = with_versions(state, allowed, ranked, now)
             best: dict[int, Hit] = {}
             # A view of the past still indexes what was erased after it was taken, so it may take several turns.
             while some := list(islice(ranked, limit - len(best))):
@@ -80,6 +91,7 @@ class Recaller:
                     if content:
                         best[row] = Hit(**record_fields(store, row, now, content), score=score, why=why)
         hits.extend(best.values())
+        hits.confidence = round(ranking.confidence if query else 1.0, 3) * bool(best)
         return hits, tuple(best)
 
     def _vector(self, query: Query, hits: Hits, waiting: int, total: int) -> Array | None:

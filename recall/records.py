@@ -12,6 +12,7 @@ from ebbtide.events.vocabulary import Linked
 from ebbtide.projections.energy import energy_of
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.links import Edge, conflicts_of, edges
+from ebbtide.projections.outdating import is_refuted, successor_of
 from ebbtide.store.store import Store
 
 _STATUSES = {int(status): status.name.lower() for status in Status}
@@ -49,6 +50,8 @@ class Record(Struct, frozen=True, kw_only=True):
     cluster: int | None
     superseded_by: str | None
     conflicts: tuple[str, ...]  # ids of current memories that contradict it
+    outdated_by: str | None = None  # the id of the later memory that seems to have replaced it
+    expires: datetime | None = None  # from then on it is left out of recall and the brief
 
 
 class Link(Struct, frozen=True):
@@ -69,6 +72,7 @@ def record_fields(store: Store, row: int, now: int, content: Content | None = No
     created = to_datetime(state.times.at[m.born[row] - 1])
     rewritten = m.content[row] > m.born[row]
     superseded = m.status[row] == Status.SUPERSEDED and m.successor[row]
+    successor = successor_of(state, row, now) if m.is_in_change[row] else None
     return {
         "id": id_of(state, row),
         "text": content.text,
@@ -97,6 +101,8 @@ def record_fields(store: Store, row: int, now: int, content: Content | None = No
         "cluster": m.cluster[row] or None,
         "superseded_by": id_of(state, m.successor[row] - 1) if superseded else None,
         "conflicts": tuple(id_of(state, other) for other in conflicts_of(state, row)),
+        "outdated_by": None if successor is None else id_of(state, successor),
+        "expires": to_datetime(m.expires[row]) if m.expires[row] else None,
     }
 
 
@@ -123,5 +129,8 @@ def links_of(store: Store, row: int) -> list[Link]:
         strength, automatic = table.strength[edge.entry] / ONE, bool(table.automatic[edge.entry])
         return Link(source, target, link_type(store, edge.entry), strength, automatic, table.position[edge.entry])
 
-    links = map(described, sorted(edges(state, row)))
+    def stands(edge: Edge) -> bool:
+        return table.type[edge.entry] != LinkType.OUTDATES or not is_refuted(state, row, edge.other)
+
+    links = map(described, sorted(filter(stands, edges(state, row))))
     return list({(link.source, link.target, link.type): link for link in links}.values())

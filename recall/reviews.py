@@ -3,12 +3,12 @@
 import numpy as np
 from msgspec import Struct
 
-from ebbtide.events.base import Question, Status, Verdict
+from ebbtide.events.base import Action, Question, Status, Verdict
 from ebbtide.events.units import ONE
 from ebbtide.projections.energy import energies, review_priority
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.reviews import ON_FADING, older_first, verdicts_on, waiting
-from ebbtide.projections.state import SHORT_TERM
+from ebbtide.projections.state import SHORT_TERM, QueuedReview
 from ebbtide.projections.table import Array
 from ebbtide.recall.filters import with_status
 from ebbtide.recall.records import Record, record
@@ -38,6 +38,12 @@ class Review(Struct, frozen=True, kw_only=True):
     worth: float
 
 
+def _question(queued: QueuedReview) -> str:
+    if queued.action == Action.OUTDATE:
+        return "The newer one may make the older untrue. Accept, to rank it above the older?"
+    return _QUESTIONS.get(queued.question) or f"{queued.actor} would {queued.action.name.lower()} this. Accept?"
+
+
 def _names(verdicts: tuple[Verdict, ...]) -> tuple[str, ...]:
     return tuple(verdict.name.lower() for verdict in verdicts)
 
@@ -54,8 +60,7 @@ def reviews(store: Store, in_scope: Array, kind: Question | None, limit: int | N
         Review(
             id=f"r{position}",
             kind=queued.question.name.lower(),
-            question=_QUESTIONS.get(queued.question)
-            or f"{queued.actor} would {queued.action.name.lower()} this. Accept?",
+            question=_question(queued),
             memories=tuple(record(store, row, now) for row in older_first(state, (queued.memory, queued.other))),
             verdicts=_names(verdicts_on(queued)),
             scope=state.scope_of(queued.memory),
@@ -73,7 +78,7 @@ def reviews(store: Store, in_scope: Array, kind: Question | None, limit: int | N
 
 def _fading(store: Store, in_scope: Array, limit: int | None, now: int) -> list[Review]:
     state, m = store.state, store.state.memories
-    exposed = (m["tier"] == SHORT_TERM) & (m["pinned"] == 0) & (m["dismissed"] == 0)
+    exposed = (m["tier"] == SHORT_TERM) & (m["pinned"] == 0) & (m["dismissed_at"] == 0)
     rows = np.flatnonzero(in_scope & with_status(state, Status.CURRENT) & exposed)
     priority = review_priority(state.meta.policy.decay, energies(state, rows, now))
     rows, priority = rows[priority > 0], priority[priority > 0]

@@ -41,6 +41,21 @@ class RateLimit:
         return True
 
 
+def changed_since(state: State, checkpoint: int, rule: Rule) -> tuple[Array, Array]:
+    """The current memories that a rule must look at, in the order of the last event that calls for each, with the
+    positions of those events."""
+    start = changes_until(state, checkpoint)
+    entries = start + np.flatnonzero(np.isin(state.changes["change"][start:], rule.consumes))
+    found = np.column_stack((state.changes["memory"][entries], state.changes["position"][entries])).astype(np.int64)
+    if more := list(rule.revisits(state, slice(start, None))):
+        found = np.concatenate((found, more))
+        found = found[np.argsort(found[:, 1], kind="stable")]
+    _, last = np.unique(found[::-1, 0], return_index=True)
+    rows, positions = found[np.sort(len(found) - 1 - last)].T
+    current = state.memories["status"][rows] == CURRENT
+    return rows[current], positions[current]
+
+
 class RuleWorker(Worker):
     def __init__(self, rule: Rule) -> None:
         self.name = rule.name
@@ -54,23 +69,13 @@ class RuleWorker(Worker):
         )
 
     def _waiting(self, store: Store, now: int) -> tuple[Array, Array]:
-        """The memories to look at, each with the position of the last event that calls for it, in that order."""
         state, rule = store.state, self._rule
         if rule.due:
             rows = rule.due(state, now)
             return rows, np.zeros(len(rows), np.int64)
-        checkpoint = store.log.checkpoint(self.name)
+        checkpoint = store.log.checkpoint(rule.checkpoint or rule.name)
         # A new policy is a reason to look at everything again.
-        start = changes_until(state, checkpoint if checkpoint >= state.meta.policy_position else 0)
-        entries = start + np.flatnonzero(np.isin(state.changes["change"][start:], rule.consumes))
-        found = np.column_stack((state.changes["memory"][entries], state.changes["position"][entries])).astype(np.int64)
-        if more := list(rule.revisits(state, slice(start, None))):
-            found = np.concatenate((found, more))
-            found = found[np.argsort(found[:, 1], kind="stable")]
-        _, last = np.unique(found[::-1, 0], return_index=True)
-        rows, positions = found[np.sort(len(found) - 1 - last)].T
-        current = state.memories["status"][rows] == CURRENT
-        return rows[current], positions[current]
+        return changed_since(state, checkpoint if checkpoint >= state.meta.policy_position else 0, rule)
 
     def backlog(self, store: Store, now: int) -> Array:
         return self._waiting(store, now)[0]
@@ -158,7 +163,7 @@ class RuleWorker(Worker):
         fruitless = 0
         while (batch or checkpoint) and fruitless < _FRUITLESS_TRIES:
             context.pause()
-            results = context.submit(Propose(self.name, batch, checkpoint, self._is_premature))
+            results = context.submit(Propose(self.name, batch, checkpoint, self._is_premature, self._rule.checkpoint))
             context.decided += [position for positions in results for position in positions or ()]
             dropped = [proposed.decision for proposed, result in zip(batch, results, strict=True) if result is None]
             if not dropped:

@@ -78,7 +78,11 @@ class Supervisor:
     @property
     def problem(self) -> str | None:
         silent = self.silent_seconds
-        return f"it has not answered for {silent:.0f} seconds" if silent > SILENT_SECONDS else self.backoff.problem
+        return (
+            f"it has not answered for {silent:.0f} seconds"
+            if silent > SILENT_SECONDS
+            else self.backoff.problem or self.worker.problem
+        )
 
     def _started(self) -> pykka.ActorRef[Any]:
         with self._starting:

@@ -59,6 +59,11 @@ class Worker(ABC):
     pace = Pace(quiet_seconds=1, longest_seconds=10)
     is_indispensable = False  # then a caller who asks for a pass waits for it however long it is silent
 
+    @property
+    def problem(self) -> str | None:
+        """Why it works less well than it should, although its passes end."""
+        return None
+
     @abstractmethod
     def backlog(self, store: Store, now: int) -> Array:
         """The memories that wait for it."""

@@ -26,7 +26,7 @@ _INDEXES = {
 }
 _OF_A_DEBATE = ("arguments", "decision_history", "agent_opinions", "workflows")
 # These change with time or with other memories, without an event on this one, and so would go stale.
-_UNSTABLE = ("id", "energy", "conflicts", "cluster")
+_UNSTABLE = ("id", "energy", "conflicts", "cluster", "outdated_by")
 
 
 def create_indexes(server: Server) -> None:

@@ -45,7 +45,8 @@ class Answered(MemoryKind[v.Answered]):
 
     def fold(self, state: State, event: v.Answered, at: int, origin: str) -> None:
         if not event.review:
-            state.memories.dismissed[event.memory] = event.verdict == Verdict.DISMISS
+            state.memories.dismissed[event.memory] = is_dismissed = event.verdict == Verdict.DISMISS
+            state.memories.dismissed_at[event.memory] = state.position * is_dismissed
             state.note_change(event.memory, Change.NOTED)
             return
         queued = state.queue.reviews[event.review]

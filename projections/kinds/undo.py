@@ -9,6 +9,7 @@ from ebbtide.events.base import Action, Standing, Status
 from ebbtide.events.codec import kind_of
 from ebbtide.projections import clusters, links, reviews
 from ebbtide.projections.kinds.base import MemoryKind, Sentence
+from ebbtide.projections.kinds.changes import restore_expiry
 from ebbtide.projections.kinds.context import Logged, Rerun
 from ebbtide.projections.kinds.saves import set_text
 from ebbtide.projections.state import CURRENT, Change, State, pair
@@ -40,6 +41,9 @@ class Undone(MemoryKind[v.Undone]):
             elif veto.action == Action.FLAG:
                 state.memories.urgency[veto.memory] = 0
         for standing in event.standings:
+            restore_expiry(state, standing.memory)
+            if state.memories.dismissed_at[standing.memory] == event.target:
+                state.memories.dismissed_at[standing.memory] = 0
             links.set_links_made_at(state, standing.memory, event.target, live=False)
             state.note_change(standing.memory, _restore(state, standing))
 

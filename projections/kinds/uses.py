@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from ebbtide.events import vocabulary as v
+from ebbtide.events.base import Standing
 from ebbtide.events.policy import EnergyPolicy
 from ebbtide.events.units import ONE, fixed
-from ebbtide.projections.energy import MAX_STRENGTH, counts_as_use, day_of
+from ebbtide.projections.energy import MAX_STRENGTH, counts_as_use, day_of, uses_of
 from ebbtide.projections.kinds.base import MemoryKind, Sentence
 from ebbtide.projections.kinds.context import Logged, Rerun, counted
+from ebbtide.projections.outdating import later_versions
 from ebbtide.projections.state import ARCHIVED, CURRENT, SHORT_TERM, Change, State
 
 USED_HITS = 3
@@ -22,7 +26,7 @@ def _use(state: State, row: int, at: int, touched: bool) -> None:
         m.used_at[row] = at
     if m.tier[row] == ARCHIVED:
         m.tier[row] = SHORT_TERM
-    m.urgency[row] = m.dismissed[row] = 0
+    m.urgency[row] = m.dismissed[row] = m.dismissed_at[row] = 0
     entry = table.add()
     table.position[entry] = state.position
     table.at[entry] = at
@@ -40,7 +44,7 @@ def _steps(policy: EnergyPolicy) -> list[int]:
 
 
 class Touched(MemoryKind[v.Touched]):
-    undo_first = None
+    undo_first = (v.Merged, v.Consolidated)
 
     def fold(self, state: State, event: v.Touched, at: int, origin: str) -> None:
         if event.step:
@@ -50,6 +54,17 @@ class Touched(MemoryKind[v.Touched]):
     def sentence(self, event: v.Touched, logged: Logged) -> Sentence:
         stronger = f", adding {event.step / ONE:g} to its strength" if event.step else ""
         return f"Touched {logged.ids(event.memory)}{stronger}", {"strength_step": event.step / ONE}
+
+    def can_undo(self, state: State, event: v.Touched) -> bool:
+        """Only as a part of the verdict that kept a fading memory."""
+        return False
+
+    def undone(self, event: v.Touched, logged: Logged) -> Iterable[Standing]:
+        state, row = logged.state, event.memory
+        earlier = (state.levels["memory"] == row) & (state.levels["position"] < logged.position)
+        others = (use.at for use in uses_of(state, row) if use.position != logged.position)
+        used_at = max([int(state.levels["used_at"][earlier][-1]), *others])
+        yield replace(state.standing(row), uses=state.memories.uses[row] - 1, used_at=used_at)
 
     def rerun(self, event: v.Touched, run: Rerun) -> None:
         """The step is recorded as a number. Which of the policy's steps it was can be read from its size."""
@@ -81,7 +96,9 @@ def recalling(state: State, at: int, rows: Iterable[int]) -> v.Recalled | None:
     """The event for a recall that returned these memories, best first, unless none is current any more."""
     survivors = [state.survivor(row) for row in rows]
     hits = tuple(row for row in dict.fromkeys(survivors) if state.memories.status[row] == CURRENT)
-    used = tuple(row for row in hits if row in survivors[:USED_HITS] and counts_as_use(state, row, at))
+    leading = (row for row in hits if row in survivors[:USED_HITS] and counts_as_use(state, row, at))
+    # An outdated memory that came up beside what replaced it was not what the caller wanted.
+    used = tuple(row for row in leading if set(hits).isdisjoint(later_versions(state, row, at)))
     return v.Recalled(at, hits, used) if hits else None
 
 

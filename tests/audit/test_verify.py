@@ -11,7 +11,7 @@ from ebbtide.store.keys import SLOT_BYTES, tombstone
 from support import run_cli
 from support.tampering import cut_off, flip, flip_event, live_a_little, raw_events, rewrite
 
-DECISIONS = ("flagged", "archived", "promoted", "clustered", "linked", "merged", "asked")
+DECISIONS = ("flagged", "archived", "promoted", "clustered", "linked", "merged", "asked", "outdated")
 
 
 @pytest.fixture

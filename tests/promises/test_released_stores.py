@@ -34,6 +34,9 @@ def test_a_store_of_the_release_answers_as_it_did_and_takes_new_work(seed, tmp_p
         shutil.unpack_archive(Path(__file__).with_name("seeded-1.0.zip"), tmp_path)
     then = json.loads((tmp_path / "answers.json").read_text(encoding="utf-8"))
     assert then["verification"]["ok"] and then["verification"]["checked"]
+    for event in then["events"]:
+        if not event["undoable"]:  # more may be undone now, but nothing less
+            del event["undoable"]
     with seeded_store.opened(tmp_path) as memory:
         now = seeded_store.answers(memory)
         for name, recorded in then.items():

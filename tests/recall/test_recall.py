@@ -92,7 +92,7 @@ def test_a_heading_kept_as_context_finds_its_text_and_shows_in_a_brief(open_memo
     memory.remember("Fire the kiln")
     memory.remember("The code is 7714.", context="Boiler")
     memory.settle()
-    assert memory.brief("boiler").splitlines()[0] == "- Boiler: The code is 7714."
+    assert memory.brief("boiler").splitlines()[0] == "- Boiler: The code is 7714. (2026-01-05)"
 
 
 def test_filters_apply_before_the_cut(memory):
@@ -231,8 +231,8 @@ def test_a_brief_puts_pinned_then_relevant_first_and_keeps_its_budget(memory):
     memory.remember("Secret of another", scope="other", pinned=True)
     position = memory.position
     assert memory.brief("boiler").splitlines()[:2] == [
-        "- Answer in French, always (pinned)",
-        "- The boiler code is 7714",
+        "- Answer in French, always (2026-01-05, pinned)",
+        "- The boiler code is 7714 (2026-01-05)",
     ]
     for budget in (0, 5, 30, 200, 800):
         assert tokens_in(memory.brief(budget_tokens=budget)) <= budget

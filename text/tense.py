@@ -1,0 +1,34 @@
+"""English wording about time: a question about how things used to be, and a statement that something has changed."""
+
+import re
+
+_WAS = r"(was|were|did|had|[a-z]{3,}ed)"
+_PAST = re.compile(
+    r"(?<!is )(?<!are )(?<!be )(?<!get )(?<!getting )\bused to\b|\bdid\b.{0,60}\buse to\b"
+    r"|\b(previously|formerly|originally|initially|at first|back (then|when)|in the past(?! \w))\b"
+    r"|\b(previous|former|original|initial|earlier|(?<!how )(?<![- ]year[- ])old) (?!conversation|chat)[a-z]"
+    rf"|\b{_WAS}\b.{{0,120}}\b(before|until|prior to|ahead of|earlier|to (begin|start) with)\b"
+    rf"|\b{_WAS}\b.{{0,80}}\b(first|at the (start|outset|beginning)|start(ed)? (out|off|with))\b"
+    r"|\bdid\b.{0,80}\b(away|switch|migrate) from\b"
+    rf"|^(before|until|prior to)\b.{{0,120}}\b{_WAS}\b",
+)
+_CHANGE = re.compile(
+    r"\b(now(?! and)|no longer|any ?more|from (now|today|here) on|going forward|these days|instead|current(ly)?"
+    r"|(changed|moved|switched|migrated|upgraded|raised|lowered|renamed|rescheduled) (\w+ ){0,3}(to|from)"
+    r"|went (up|down) to|replaced|stopped|cancell?ed|^(correction|update))\b"
+)
+_ADDITION = re.compile(r"\b(also|too|as well|still|another|second|if|might|may|could|maybe|considering|thinking)\b|\?")
+
+
+def asks_about_the_past(query: str) -> bool:
+    return bool(_PAST.search(query[:500].lower()))
+
+
+def announces_an_ending(text: str) -> bool:
+    return bool(re.search(r"\b(no longer|any ?more|stopped|cancell?ed)\b", text.lower()))
+
+
+def announces_a_change(text: str) -> bool:
+    """It has a word such as "now" or "switched", and neither adds to a fact nor merely wonders."""
+    text = text.lower()
+    return bool(_CHANGE.search(text)) and not _ADDITION.search(text)
