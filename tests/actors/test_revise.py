@@ -59,7 +59,7 @@ def test_the_successor_ranks_just_above_and_nothing_is_hidden(memory, clock):
     (event,) = [event for event in memory.history(old.id) if event.kind == "outdated"]
     assert (event.origin, event.inputs, event.confidence) == ("revise", {"likelihood": 0.9}, 0.94)
     assert f"{new.id} outdates {old.id}, with confidence 0.94" in event.summary
-    assert memory.reviews() == [] and memory.verify().ok
+    assert memory.reviews(kind="proposal") == [] and memory.verify().ok
 
 
 def test_a_chain_is_followed_to_its_end_and_turned_round_for_the_past(memory, clock):
@@ -131,13 +131,13 @@ def test_the_outdated_gains_no_energy_beside_its_successor(memory, clock):
 def test_a_doubtful_finding_is_a_review_that_can_be_answered_again(memory, clock, table):
     table.answers[OLD, NEW] = 0.4
     old, new = saved_in_turn(memory, clock, OLD, NEW)
-    (review,) = memory.reviews()
+    (review,) = memory.reviews(kind="proposal")
     assert texts(review.memories) == [OLD, NEW] and memory.get(old.id).outdated_by is None
     for _ in range(2):
         answered = memory.resolve(review.id, "accept")
         assert memory.get(old.id).outdated_by == new.id
         memory.undo(answered.position)
-        assert memory.get(old.id).outdated_by is None and memory.reviews() == [review]
+        assert memory.get(old.id).outdated_by is None and memory.reviews(kind="proposal") == [review]
     assert memory.verify().ok
 
 
