@@ -1,8 +1,12 @@
 import os
+from collections import Counter
 
 import pytest
 
 from ebbtide import Memory
+from ebbtide.actors.runtime import background
+from ebbtide.actors.runtime.supervisor import Supervisor
+from ebbtide.actors.runtime.worker import Pace, Worker
 from ebbtide.adapters.models import minilm
 
 from support import ROOT, Clock, WordEmbedder
@@ -40,6 +44,22 @@ def open_memory(tmp_path, clock):
 @pytest.fixture
 def memory(open_memory):
     return open_memory()
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """Makes background work quick, and counts the passes that each actor has begun."""
+    monkeypatch.setattr(Worker, "pace", Pace(quiet_seconds=0.01, longest_seconds=0.1))
+    for name in ("_RETRY_SECONDS", "_SHORTEST_WATCH_SECONDS", "_LONGEST_WATCH_SECONDS"):
+        monkeypatch.setattr(background, name, 0.02)
+    begun, run = Counter(), Supervisor.run
+
+    def counted(supervisor, context):
+        begun[supervisor.worker.name] += 1
+        return run(supervisor, context)
+
+    monkeypatch.setattr(Supervisor, "run", counted)
+    return begun
 
 
 @pytest.fixture(scope="session")

@@ -93,8 +93,7 @@ class Background:
         self.position = self._length_seen = store.state.position
         self.schedules: list[Schedule] = []
         self.requested_passes: list[PassContext] = []
-        self._clock = clock
-        self._hourly_at = clock()
+        self._clock, self._hourly_at = clock, clock()
         self._watch_seconds = _LONGEST_WATCH_SECONDS
         timers.after(self._watch_seconds, self._watch)
 

@@ -1,7 +1,6 @@
 """Gives a worker a pykka actor of its own, and keeps track of whether it crashes or hangs."""
 
 import logging
-import math
 import threading
 import time
 from collections.abc import Callable
@@ -93,22 +92,24 @@ class Supervisor:
             return self._actor
 
     def tell(self, position: int) -> None:
-        with suppress(pykka.ActorDeadError):
+        try:
             actor = self._started()
             if not self.is_told:
                 self.is_told = True
                 actor.tell(LogAdvanced(position))
+        except (pykka.ActorDeadError, RuntimeError) as error:  # a refused thread must not end the writer or the timers
+            self.backoff.failed(f"it could not be started: {error}")
 
     def ask(self, context: PassContext) -> None:
-        """Run a pass and wait for it, unless the actor hangs: it then stays among the problems."""
+        """Run a pass and wait for it, unless the store closes, or the actor hangs and so stays among the problems."""
 
         def is_hung() -> bool:
             patience = ABANDONED_SECONDS if self._running is context and answer else SILENT_SECONDS
-            return self.silent_seconds > (math.inf if self.worker.is_indispensable else patience)
+            return self.silent_seconds > patience and not self.worker.is_indispensable
 
         answer = None
         with suppress(pykka.ActorDeadError):
-            while not is_hung():
+            while not (self._stopped or is_hung()):
                 answer = answer or self._started().ask(RunPass(context), block=False)
                 with suppress(pykka.Timeout):
                     answer.get(timeout=SILENT_SECONDS / 10)
