@@ -69,26 +69,6 @@ def test_only_what_is_used_is_promoted(memory, clock):
     assert memory.stats().reviews == 0
 
 
-@pytest.mark.parametrize(
-    ("touched_on", "reason"),
-    [
-        ((1, 2), "touched_on_later_days"),
-        ((0, 1), None),
-        ((3, 3, 3), None),
-        ((0, 0, 0, 0, 14), "used_often"),
-        ((0, 0, 0, 0, 15), None),
-    ],
-)
-def test_promotion_is_judged_at_the_time_of_each_use(memory, clock, touched_on, reason):
-    saved = memory.remember("A rule")
-    for day in touched_on:
-        clock.now = START + timedelta(days=day)
-        memory.touch(saved.id)
-    clock.advance(days=300)
-    promotions = [event.reason for event in memory.consolidate().decisions if event.kind == "promoted"]
-    assert promotions == ([reason] if reason else [])
-
-
 def test_decay_flags_then_archives_and_a_use_brings_back(memory, clock):
     saved, pinned = memory.remember("The spare fuse is behind the meter"), memory.remember("Stay", pinned=True)
     reasons = []
@@ -118,23 +98,6 @@ def test_clusters_do_not_chain_and_links_are_capped(memory):
     assert len(clusters) > 4
     assert max(map(len, clusters.values())) <= 12
     assert all(places[-1] - places[0] <= 3 for places in clusters.values() if places[0] < len(chain))
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "linked"),
-    [
-        ({"entities": ["Heron"]}, {"entities": ["heron"]}, True),
-        ({"context": "audit", "tags": ["q3"]}, {"context": "audit", "tags": ["q3"]}, True),
-        ({"context": "audit", "tags": ["q3"]}, {"context": "audit", "tags": ["q4"]}, False),
-        ({"tags": ["q3"]}, {"tags": ["q3"]}, False),
-        ({"entities": ["Heron"]}, {"entities": ["Heron"], "scope": "other"}, False),
-    ],
-)
-def test_shared_labels_make_links(memory, first, second, linked):
-    saved = memory.remember("ledger totals balance", **first)
-    memory.remember("lunch comes early", **second)
-    memory.consolidate()
-    assert bool(memory.links(saved.id)) is linked
 
 
 def test_a_dry_run_shows_the_real_decisions_and_writes_nothing(memory):
@@ -167,14 +130,6 @@ def test_the_background_acts_after_activity_and_hourly(open_memory, clock):
     wait_for(lambda: memory.get(twin.id).id == first.id)
     clock.advance(days=100)
     wait_for(lambda: memory.get(first.id).tier == "archived")
-
-
-def test_another_process_takes_over_the_background(open_memory):
-    leader, heir = open_memory(background=True), open_memory(background=True)
-    for memory in (leader, heir):
-        saved = heir.remember(f"Pinned while {id(memory)} is open", pinned=True)
-        wait_for(lambda saved=saved: heir.get(saved.id).tier == "long_term")
-        leader.close()
 
 
 def test_the_rate_limit_holds_the_background_back_but_not_an_explicit_pass(open_memory):

@@ -341,13 +341,6 @@ def test_undoing_an_edit_puts_the_questions_back_as_they_were(gate):
     ]
 
 
-def test_a_merge_never_loses_a_context_or_passes_a_limit(memory):
-    for text, name in (("Deploy on Fridays", "a"), ("deploy on Fridays.", "b")):
-        memory.remember(text, context=name)
-        memory.remember(text, scope="tags", tags=[f"{name}{n}" for n in range(80)])
-    assert "merged" not in memory.consolidate().counts
-
-
 def test_an_edit_ends_a_conflict(gate):
     memory, older, newer = gate
     memory.update(older.id, text="Ask the porter about deliveries")

@@ -1,3 +1,5 @@
+"""The expected energies were worked out with `bc -l` from the formulas in docs/concepts.md."""
+
 import math
 from datetime import timedelta
 
@@ -7,25 +9,45 @@ from ebbtide import InvalidInputError
 
 from support import START
 
-WEEK = 7 * 86_400
+
+@pytest.mark.parametrize(
+    ("policy", "by_day"),
+    [
+        ({}, {0: 1, 1: 0.754018180, 3: 0.5, 7: 0.293446942, 30: 0.081413188, 365: 0.005808854}),
+        ({"alpha": 1, "half_life_days": 10}, {10: 0.5, 30: 0.25, 90: 0.1}),
+        ({"curve": "exponential"}, {0: 1, 1: 0.793781377, 7: 0.198566663, 30: 0.000979551}),
+        ({"curve": "two_component"}, {0: 1, 1: 0.446923486, 7: 0.149959376, 30: 0.015344521}),
+    ],
+)
+def test_an_unused_memory_fades_along_its_curve(memory, clock, policy, by_day):
+    memory.set_policy({"energy": policy})
+    saved, found = memory.remember("plain"), {}
+    for day in by_day:
+        clock.now = START + timedelta(days=day)
+        found[day] = memory.get(saved.id).energy
+    assert found == pytest.approx(by_day, abs=1e-9)
 
 
 @pytest.mark.parametrize(
-    ("curve", "after_a_week"),
+    ("importance", "uses", "idle_days", "expected"),
     [
-        ("power_law", (1 + 7 / (3 / (2 ** (1 / 1.1) - 1))) ** -1.1),
-        ("exponential", math.exp(-2.673e-6 * WEEK)),
-        ("two_component", 0.7 * math.exp(-1.603e-5 * WEEK) + 0.3 * math.exp(-1.147e-6 * WEEK)),
+        (0.1, 0, 0, 1),
+        (0.75, 0, 0, 1.5),
+        (1, 0, 3, 1),
+        (0.5, 1, 0, 1.515716567),
+        (0.5, 9, 0, 3.981071706),
+        (0.8, 2, 7, 0.907658176),
     ],
 )
-def test_each_curve_follows_its_formula(memory, clock, curve, after_a_week):
-    memory.set_policy({"energy": {"curve": curve}})
-    plain, used = memory.remember("plain"), memory.remember("used", importance=0.8)
-    memory.touch(used.id)
-    memory.touch(used.id)
-    clock.advance(days=7)
-    assert memory.get(plain.id).energy == pytest.approx(after_a_week, rel=1e-9)
-    assert memory.get(used.id).energy == pytest.approx(3**0.6 * after_a_week * 1.6, rel=1e-9)
+def test_uses_and_importance_raise_it_and_a_use_restarts_the_clock(
+    memory, clock, importance, uses, idle_days, expected
+):
+    saved = memory.remember("used", importance=importance)
+    for _ in range(uses):
+        clock.advance(days=20)
+        memory.touch(saved.id)
+    clock.advance(days=idle_days)
+    assert memory.get(saved.id).energy == pytest.approx(expected, abs=1e-9)
 
 
 def test_the_clock_starts_at_the_save_and_never_runs_backwards(memory, clock):
@@ -38,7 +60,7 @@ def test_an_import_brings_its_own_life(memory):
     life = {"uses": 3, "strength": 1.5, "last_used": START - timedelta(days=3), "tier": "long_term"}
     (saved,) = memory.remember_many([{"text": "from elsewhere", "restore": life}])
     record = memory.get(saved.id)
-    assert (record.tier, record.energy) == ("long_term", pytest.approx(4**0.6 * 0.5 * 1.5))
+    assert (record.tier, record.energy) == ("long_term", pytest.approx(1.723047532))
 
 
 def test_strength_grows_by_boosts_and_unrelated_use_up_to_two(memory):
