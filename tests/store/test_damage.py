@@ -29,7 +29,7 @@ from ebbtide.store import lmdb_log, pages
 from ebbtide.store.keys import SLOT_BYTES
 
 from support import Clock, WordEmbedder, run_cli, texts
-from support.tampering import flip, live_a_little
+from support.tampering import flip, flip_event, live_a_little
 
 NOBODY = 65534
 PAGE = resource.getpagesize()
@@ -127,6 +127,14 @@ def test_a_flipped_byte_in_an_event_behind_the_snapshot_is_met_when_it_is_read(m
     flip(memory.path / "data.mdb", (memory.path / "data.mdb").read_bytes().rindex(record) + len(record) - 5)
     with pytest.raises(DamagedStoreError, match="position 10 "):
         open_memory().get(saved[8].id)
+
+
+def test_an_altered_event_that_still_decodes_is_not_folded(memory, open_memory):
+    position = memory.touch(memory.remember("The van is green").id).position
+    memory.close()
+    flip_event(memory.path, position)  # the last byte of a touch is its step in strength
+    with pytest.raises(DamagedStoreError, match=f"position {position} does not match its hash"):
+        open_memory()
 
 
 # Files that are cut, empty or missing
