@@ -151,7 +151,7 @@ def test_a_promotion_does_not_wait_for_writing_to_pause(open_memory, monkeypatch
 
 def test_an_actor_works_at_last_though_writing_never_pauses(passes, open_memory, monkeypatch):
     monkeypatch.setattr(Worker, "pace", Pace(quiet_seconds=0.4, longest_seconds=0.5))
-    memory = open_memory(background=True)
+    memory = open_memory(background=True, embedder=None)
     first, twin = memory.remember("The van is green"), memory.remember("the van is green.")
     wait_for(lambda: memory.touch(first.id) and memory.get(twin.id).id == first.id)
 
