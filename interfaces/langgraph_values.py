@@ -78,7 +78,17 @@ def _lines(value: Any, name: str = "") -> Iterator[str]:
 
 
 def passes(value: Mapping[str, Any], filter: Mapping[str, Any] | None) -> bool:
-    return all(_matches(value.get(name), wanted) for name, wanted in (filter or {}).items())
+    return all(_matches(_field(value, name), wanted) for name, wanted in (filter or {}).items())
+
+
+def _field(value: Mapping[str, Any], name: str) -> Any:
+    """The field of that very name, or else the one that a path such as "user.role" leads to."""
+    if name in value:
+        return value[name]
+    found: Any = value
+    for step in str(name).split("."):
+        found = found.get(step) if isinstance(found, Mapping) else None
+    return found
 
 
 def _matches(found: Any, wanted: Any) -> bool:

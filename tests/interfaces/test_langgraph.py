@@ -231,6 +231,21 @@ def test_an_ordering_skips_items_without_the_field_and_compares_dates(store):
         store.search(("n",), filter={"n": {"$in": [3]}})
 
 
+def test_a_dotted_filter_key_is_a_path_unless_a_field_has_that_very_name(store):
+    store.put(("n",), "nested", {"user": {"access-level": "staff", "home": {"floor": 3}}})
+    store.put(("n",), "literal", {"user.access-level": "guest", "user": {"access-level": "staff"}})
+    store.put(("n",), "flat", {"user": "Ines"})
+    for wanted, found in [
+        ({"user.access-level": "staff"}, ["nested"]),
+        ({"user.access-level": "guest"}, ["literal"]),
+        ({"user.home.floor": {"$gt": 2}}, ["nested"]),
+        ({"user": {"home.floor": 3}}, ["nested"]),
+        ({"user.home.floor": None}, ["literal", "flat"]),
+        ({"user." * 5000: 3}, []),
+    ]:
+        assert keys(store.search(("n",), filter=wanted)) == found
+
+
 class Turn(TypedDict):
     said: str
     answer: str
