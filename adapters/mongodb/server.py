@@ -27,6 +27,7 @@ READABLE = ("memories", "debates", "arguments", "decision_history", "agent_opini
 PART_BYTES = 8 << 20  # a document holds 16 MiB at most, and an event may be larger
 
 _LAYOUT = 1
+_AUTHENTICATION_FAILED = 18
 _DUPLICATE_KEY = 11000
 _REPLY_MS = 20_000
 _REPLACEMENTS_A_WRITE = 128  # few enough for a busy server to answer in time
@@ -230,6 +231,11 @@ def _failures(error: BulkWriteError) -> list[Document]:
 def _cause(error: PyMongoError) -> str:
     if isinstance(error, BulkWriteError):  # as a whole it quotes the documents, keys and all
         return next((str(each.get("errmsg")) for each in _failures(error)), "a write was made twice")
+    if isinstance(error, OperationFailure) and error.code == _AUTHENTICATION_FAILED:
+        return (
+            "Authentication failed: check the user and the password, and that the URI names the database "
+            "in which the user is defined, usually with ?authSource=admin"
+        )
     if isinstance(error, OperationFailure) and error.details and "errmsg" in error.details:
         return str(error.details["errmsg"])
     return str(error).partition(" (configured timeouts")[0].partition(", Timeout:")[0]

@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 import subprocess
 import sys
 import threading
@@ -13,7 +14,7 @@ from ebbtide.adapters.mongodb import operations, search, server, shipping
 from ebbtide.adapters.mongodb.address import Address, ReplicaError
 from ebbtide.store.keys import tombstone
 
-from support import run_cli, texts, wait_for
+from support import ROOT, run_cli, texts, wait_for
 from support.mongodb import replica_set
 
 
@@ -344,6 +345,19 @@ def test_a_replica_that_was_emptied_is_filled_again(open_memory, node, uri, db):
     shipped(db, memory)
     assert db.memories.count_documents({}) == 2
     assert len(json.loads((memory.path / "replica.json").read_text())) == 1
+
+
+def test_the_documented_uri_signs_in_a_user_of_the_admin_database(memory, node, db):
+    node.client.admin.command("createUser", db.name, pwd="hunter2", roles=[{"role": "readWrite", "db": db.name}])
+    documented = re.search(r"'(mongodb://.*)'", (ROOT / "docs/replicas.md").read_text())[1]
+    own = {"USER": db.name, "PASSWORD": "hunter2", "db1,db2,db3": node.host, "team": db.name, "rs0": "rs"}
+    uri = re.sub("|".join(own), lambda found: own[found[0]], documented)
+    memory.remember("The kiln fires on Mondays")
+    operations.push(memory.path, uri)
+    assert db.memories.count_documents({}) == 1
+    assert (
+        "authSource=admin" in run_cli("replica", "push", uri.partition("?")[0], "--store", memory.path, expect=1).stderr
+    )
 
 
 def test_the_password_is_never_shown_or_stored(open_memory, node, db, caplog):
