@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ebbtide.adapters.models.hub import Published
+from ebbtide.adapters.models.native import native_call
 from ebbtide.events.errors import ModelError
 from ebbtide.projections.table import Array
 from ebbtide.store.backoff import Backoff
@@ -50,7 +51,8 @@ class MiniLM:
 
     def embed(self, texts: list[str]) -> Array:
         encode, session = self._load()
-        encoded = [encode(text).ids for text in texts]
+        with native_call():
+            encoded = [encode(text).ids for text in texts]
         tokens = [ids if len(ids) <= _MAX_TOKENS else [*ids[: _MAX_TOKENS - 1], ids[-1]] for ids in encoded]
         vectors = np.empty((len(texts), self.dimensions), np.float32)
         # Texts of like length go together, so that little work is spent on padding.
@@ -62,7 +64,9 @@ class MiniLM:
             for place, i in enumerate(batch):
                 ids[place, : len(tokens[i])], mask[place, : len(tokens[i])] = tokens[i], 1
             feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-            vectors[batch] = np.einsum("btd,bt->bd", session.run(None, feed)[0], mask.astype(np.float32))
+            with native_call():
+                states = session.run(None, feed)[0]
+            vectors[batch] = np.einsum("btd,bt->bd", states, mask.astype(np.float32))
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors
 
@@ -76,6 +80,7 @@ def _encoder(tokenizer: Any) -> Any:
     return tokenizer.encode
 
 
+@native_call()
 def _session(folder: Path) -> tuple[Any, Any]:
     import onnxruntime
     from tokenizers import Tokenizer

@@ -1,0 +1,48 @@
+"""Keeps the interpreter from shutting down while a thread is inside a model's native code.
+
+Python ends a daemon thread that comes back from such a call during shutdown, and onnxruntime then aborts the process.
+"""
+
+import atexit
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ebbtide.events.errors import ModelError
+
+
+class _Calls:
+    def __init__(self) -> None:
+        self._ending = False
+        self.forget()
+
+    def forget(self) -> None:
+        self._changed = threading.Condition()
+        self._running: set[object] = set()
+
+    @contextmanager
+    def one(self) -> Iterator[None]:
+        """Hold around each step that loads or runs a model. Exit waits for it, so leave downloads outside."""
+        call = object()
+        try:
+            with self._changed:
+                if self._ending and threading.current_thread().daemon:
+                    raise ModelError("the program is ending")
+                self._running.add(call)
+            yield
+        finally:
+            with self._changed:
+                self._running.discard(call)
+                self._changed.notify_all()
+
+    def finish(self) -> None:
+        with self._changed:
+            self._ending = True
+            self._changed.wait_for(lambda: not self._running)
+
+
+_calls = _Calls()
+native_call = _calls.one
+atexit.register(_calls.finish)  # at import, so that it runs after every store has closed
+os.register_at_fork(after_in_child=_calls.forget)
