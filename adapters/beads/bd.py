@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,17 @@ from ebbtide.events.errors import EbbtideError
 
 TIMEOUT_SECONDS = 15.0
 
+_GRACE_SECONDS = 5.0
+# `bd` prefers these to its working folder. Git sets its own in every hook.
+_REDIRECTIONS = ("BEADS_DIR", "BEADS_DB", "BD_DB", "GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
+
 
 class BeadsError(EbbtideError):
     """`bd` is missing, failed, or gave an answer that cannot be read."""
+
+
+class DeclinedError(BeadsError):
+    """`bd` ran to its end without doing what was asked. It may well do something else."""
 
 
 class Issue(msgspec.Struct, frozen=True):
@@ -41,14 +50,14 @@ class Bd:
 
     def close(self, id: str, reason: str) -> None:
         if not id or id.startswith("-"):  # without an id, `bd` closes whichever issue was touched last
-            raise BeadsError(f"`bd list` gave an issue the unusable id {id!r}")
+            raise DeclinedError(f"`bd list` gave an issue the unusable id {id!r}")
         self._run(Any, "close", id, "--reason", reason)
 
     def stop(self) -> None:
         """A call that outlived its caller's lock could race with another process, and file an issue twice."""
         self._stopped = True
         if running := self._running:
-            running.kill()
+            _end(running)
 
     def _run(self, shape: Any, *arguments: str) -> Any:
         what = f"`bd {arguments[0]}`"
@@ -56,11 +65,12 @@ class Bd:
             raise BeadsError("the store was closed")
         if not self._folder.is_dir():
             raise BeadsError(f"the beads folder {self._folder} does not exist")
+        inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
         try:
             process = subprocess.Popen(
                 ["bd", *arguments, "--json"],
                 cwd=self._folder,
-                env=os.environ | {"BD_DISABLE_METRICS": "1"},
+                env=inherited | {"BD_DISABLE_METRICS": "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -73,15 +83,23 @@ class Bd:
             except subprocess.TimeoutExpired:
                 raise BeadsError(f"{what} gave no answer in {TIMEOUT_SECONDS:g} seconds") from None
             finally:
-                process.kill()
+                _end(process)
         if process.returncode and self._stopped:
             raise BeadsError(f"{what} had not answered when the store was closed")
         if process.returncode:
             said = " ".join((errors or output).decode(errors="replace").split())[:300]
-            raise BeadsError(f"{what} failed with status {process.returncode}: {said!r}")
+            raise DeclinedError(f"{what} failed with status {process.returncode}: {said!r}")
         try:
             reply = msgspec.json.decode(output)
             wrapped = isinstance(reply, dict) and "schema_version" in reply and "data" in reply
             return msgspec.convert(reply["data"] if wrapped else reply, shape)
         except (msgspec.MsgspecError, UnicodeError) as error:
-            raise BeadsError(f"{what} gave an answer that cannot be read ({error})") from None
+            raise DeclinedError(f"{what} gave an answer that cannot be read ({error})") from None
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """Asked to stop, `bd` finishes or rolls back its write. It is killed only if it does not stop."""
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_GRACE_SECONDS)
+    process.kill()

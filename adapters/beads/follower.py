@@ -13,7 +13,7 @@ from typing import NamedTuple
 import msgspec
 
 from ebbtide.actors.runtime.system import Runtime
-from ebbtide.adapters.beads.bd import Bd, BeadsError, Issue
+from ebbtide.adapters.beads.bd import Bd, BeadsError, DeclinedError, Issue
 from ebbtide.commands.resolving import Resolve
 from ebbtide.events.base import Question, Verdict
 from ebbtide.events.errors import EbbtideError, InvalidInputError, RefusedError
@@ -39,6 +39,7 @@ class _Mirror(msgspec.Struct):
     waiting: list[int] = []  # the reviews that beads was last told of
     tried: float = 0
     problem: str | None = None
+    unclosed: list[str] = []  # issues that beads would not close, such as blocked ones
 
 
 class _Ticket(NamedTuple):
@@ -155,7 +156,7 @@ class Beads:
 
     def _exchange_if_due(self, mirror: _Mirror, fresh_since: float) -> None:
         waiting = self._waiting()
-        if not (waiting or mirror.waiting or mirror.problem):
+        if not (waiting or mirror.waiting or mirror.problem or mirror.unclosed):
             return
         if fresh_since <= mirror.tried <= time.time():
             if mirror.problem:
@@ -163,15 +164,14 @@ class Beads:
             if waiting == mirror.waiting:
                 return
         # Saved first, so that a `bd` that hangs holds up one short command and not each of them.
-        self._save(_Mirror(waiting or mirror.waiting, time.time(), mirror.problem))
+        self._save(_Mirror(waiting or mirror.waiting, time.time(), mirror.problem, mirror.unclosed))
         try:
-            told = self._reconcile()
+            self._save(self._reconcile(mirror))
         except BeadsError as error:
-            self._save(_Mirror(mirror.waiting, time.time(), str(error)))
+            self._save(_Mirror(mirror.waiting, time.time(), str(error), mirror.unclosed))
             raise
-        self._save(_Mirror(told, time.time()))
 
-    def _reconcile(self) -> list[int]:
+    def _reconcile(self, before: _Mirror) -> _Mirror:
         """Beads itself says what has been filed, so a call that timed out but worked is not repeated."""
         issues = [
             (label, issue)
@@ -184,14 +184,20 @@ class Beads:
             if issue.status == "closed" and label in tickets:
                 self._resolve(tickets[label], issue)
         tickets, filed = self._tickets(), {label for label, _ in issues}
+        unclosed = []
         for label, issue in issues:
             if issue.status != "closed" and label not in tickets:
-                self._bd.close(issue.id, "No longer waiting in Ebbtide")
+                try:
+                    self._bd.close(issue.id, "No longer waiting in Ebbtide")
+                except DeclinedError as error:
+                    unclosed.append(issue.id)
+                    if issue.id not in before.unclosed:
+                        logger.warning("The beads issue %r stays open for now: %s", issue.id, error)
         for label, ticket in tickets.items():
             if label not in filed:
                 labels = (*ticket.labels, self._store_label, label)
                 self._bd.create(ticket.title, ticket.notes, labels, ticket.priority)
-        return [ticket.position for ticket in tickets.values()]
+        return _Mirror([ticket.position for ticket in tickets.values()], time.time(), None, unclosed)
 
     def _tickets(self) -> dict[str, _Ticket]:
         with self._runtime.store as store:

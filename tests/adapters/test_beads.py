@@ -35,6 +35,10 @@ class Tracker:
         file = self.folder / "calls.jsonl"
         return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
 
+    def block(self, id, blocked=True):
+        issues = [issue | {"blocked": blocked and issue["id"] == id} for issue in self.issues]
+        (self.folder / "issues.json").write_text(json.dumps(issues))
+
     def close(self, id, reason):
         subprocess.run(["bd", "close", id, "--reason", reason], cwd=self.folder, check=True, capture_output=True)
 
@@ -140,6 +144,49 @@ def test_a_create_that_timed_out_but_worked_is_not_repeated(review, mirror, trac
     assert len(tracker.issues) == 1
 
 
+def test_a_bd_that_timed_out_may_finish_its_write(review, mirror, tracker, monkeypatch):
+    tracker.behave("slow-create")
+    monkeypatch.setattr(bd, "TIMEOUT_SECONDS", 2.5)
+    with pytest.raises(EbbtideError, match="`bd create` gave no answer"):
+        mirror.sync()
+    assert len(tracker.issues) == 1
+
+
+def test_closing_the_store_lets_bd_finish_its_write(review, mirror, tracker, monkeypatch):
+    tracker.behave("slow-create")
+    monkeypatch.setattr(beads, "_CLOSE_SECONDS", 0)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(mirror.sync)
+        wait_for(lambda: len(tracker.calls) == 2)
+        mirror.close()
+        assert len(tracker.issues) == 1
+
+
+def test_an_issue_that_beads_will_not_close_holds_up_no_other(memory, review, mirror, tracker, caplog):
+    mirror.sync()
+    tracker.block("bd-1")
+    memory.resolve(review.id, "keep")
+    memory.remember_many({"text": f"Valve 3 opens at {bar} bar"} for bar in (40, 45))
+    memory.consolidate()
+    mirror.sync()
+    memory.resolve(memory.reviews()[0].id, "keep")
+    mirror.sync()
+    assert [issue["status"] for issue in tracker.issues] == ["open", "closed"]
+    assert caplog.text.count("blocked by open issues") == 1
+    tracker.block("bd-1", False)
+    mirror.sync()
+    assert [issue["status"] for issue in tracker.issues] == ["closed", "closed"]
+
+
+@pytest.mark.parametrize("variable", ["BEADS_DIR", "BEADS_DB", "BD_DB"])
+def test_an_inherited_variable_does_not_lead_to_another_tracker(
+    review, mirror, tracker, tmp_path, monkeypatch, variable
+):
+    monkeypatch.setenv(variable, str(tmp_path))
+    mirror.sync()
+    assert len(tracker.issues) == 1
+
+
 @pytest.mark.parametrize(
     ("mode", "cause"), [("missing", "install beads"), ("fail", "no beads database"), ("babble", "cannot be read")]
 )
@@ -156,6 +203,7 @@ def test_a_missing_or_failing_bd_costs_one_warning(memory, review, tracker, monk
 def test_a_hanging_bd_holds_up_neither_writes_nor_closing(memory, review, open_memory, tracker, monkeypatch):
     tracker.behave("hang")
     monkeypatch.setattr(bd, "TIMEOUT_SECONDS", 3600)
+    monkeypatch.setattr(bd, "_GRACE_SECONDS", 0.1)
     monkeypatch.setenv("EBBTIDE_BEADS", str(tracker.folder))
     with open_memory() as mirrored:
         wait_for(lambda: tracker.calls)

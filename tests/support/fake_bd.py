@@ -1,10 +1,13 @@
 """A stand-in for `bd` that keeps its issues in issues.json, in the folder where it runs.
 
-A file there named `mode` makes it misbehave: "wrap", "fail", "babble", "hang" or "hang-after-create".
+A file there named `mode` makes it misbehave: "wrap", "fail", "babble", "hang", "hang-after-create",
+or "slow-create", which finishes its write only when it is asked to stop.
 """
 
 import argparse
 import json
+import os
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -23,9 +26,15 @@ for name, valued, flags in (
         command.add_argument(flag, action="store_true")
 given = parser.parse_args()
 
+for variable in ("BEADS_DIR", "BEADS_DB", "BD_DB"):  # each comes before the working folder
+    os.chdir(os.environ.get(variable, "."))
+mode = Path("mode").read_text() if Path("mode").exists() else ""
+if mode in ("hang", "slow-create"):
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
 with Path("calls.jsonl").open("a") as calls:
     calls.write(json.dumps(sys.argv[1:]) + "\n")
-mode = Path("mode").read_text() if Path("mode").exists() else ""
+if mode == "slow-create" and given.command == "create":
+    signal.sigwait([signal.SIGTERM])
 if mode == "fail":
     sys.exit("no beads database found")
 if mode == "hang":
@@ -39,6 +48,8 @@ if given.command == "create":
     issues.append(reply)
 elif given.command == "close":
     reply = [issue for issue in issues if issue["id"] == given.id]
+    if reply[0].get("blocked"):
+        sys.exit(f"cannot close {given.id}: blocked by open issues [bd-0] (use --force to override)")
     reply[0] |= {"status": "closed", "close_reason": given.reason or "Closed"}
 else:
     reply = [each for each in issues if given.label in each["labels"] and (given.all or each["status"] != "closed")]
