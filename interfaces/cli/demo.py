@@ -20,6 +20,7 @@ from ebbtide.interfaces.cli import story
 from ebbtide.interfaces.cli.display import counted, excerpt, marked
 from ebbtide.interfaces.cli.options import json_option
 from ebbtide.interfaces.cli.output import heading, notice, print_json, print_table, printable, progress_bars
+from ebbtide.interfaces.mcp import require_sdk
 from ebbtide.store.files import explained
 
 EXAMPLE = Path(__file__).with_name("example")
@@ -82,6 +83,8 @@ class _Calendar:
 @json_option
 def demo(store: str | None, serve: bool, port: int, as_json: bool) -> None:
     """Watch the actors work through three simulated months."""
+    if serve:
+        require_sdk()
     for name in _OUTSIDE:
         os.environ.pop(name, None)
     with ExitStack() as stack:

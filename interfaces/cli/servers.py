@@ -13,7 +13,7 @@ from ebbtide.events import limits
 from ebbtide.interfaces.access import Access
 from ebbtide.interfaces.cli.options import json_option, store_option, together
 from ebbtide.interfaces.cli.output import print_result
-from ebbtide.interfaces.mcp import PORT, RATE_LIMIT, tokens
+from ebbtide.interfaces.mcp import PORT, RATE_LIMIT, require_sdk, tokens
 
 _server_options = together(
     store_option,
@@ -29,6 +29,7 @@ def _check(scope: str | None, allow_erase: bool, read_only: bool) -> None:
         raise click.UsageError("--allow-erase and --read-only rule each other out")
     if scope is not None:
         limits.name(scope, "--scope")
+    require_sdk()
 
 
 @click.command()

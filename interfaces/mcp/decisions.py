@@ -16,7 +16,7 @@ from ebbtide.decisions import Decisions
 from ebbtide.events import limits
 from ebbtide.interfaces.mcp.arguments import Count, Fraction
 from ebbtide.interfaces.mcp.binding import Binding
-from ebbtide.interfaces.mcp.hints import READS, WRITES
+from ebbtide.interfaces.mcp.hints import ADDS, READS, REPLACES
 from ebbtide.interfaces.mcp.replies import NOTE, REPLY_BYTES, Reply, clipped, encoded, fitting, size
 from ebbtide.projections.ids import looks_like_id
 
@@ -77,7 +77,7 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
 
     @server.tool(annotations=READS)
     def search_similar_decisions(problem_statement: str, limit: Count = 3) -> Reply:
-        """Find past decisions on similar problems, and how they turned out, before you debate one."""
+        """Before debating, find past decisions on similar problems and their outcomes."""
         limits.count(limit, "limit", most=_MOST_DECISIONS)
         found = ledger.similar(problem_statement, limit=limit, scope=binding.scope)
         hashed = ledger.context_hash(problem_statement)
@@ -94,7 +94,7 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
 
     @server.tool(annotations=READS)
     def get_debate(debate_id: Name, offset: Count = 0) -> Reply:
-        """A debate's arguments, and a tally of its positions weighted by reliability."""
+        """A debate's arguments, and its positions tallied by reliability."""
         debate, start = ledger.get(debate_id, scope=binding.scope), limits.count(offset, "offset")
         arguments = [argument for round in ledger.replay(debate.id) for argument in round.arguments]
         shown = fitting(map(_shown, arguments[start:]), REPLY_BYTES // 2)
@@ -103,14 +103,14 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
 
 
 def _register_writing(server: MCPServer[Any], binding: Binding, ledger: Decisions) -> None:
-    @server.tool(annotations=WRITES)
+    @server.tool(annotations=ADDS)
     def open_debate(
         problem_statement: str,
         debate_id: Name | None = None,
         workflow_id: Name | None = None,
         context_hash: str | None = None,
     ) -> Reply:
-        """Begin a debate, under an id of your own if you like. Returns earlier decisions on the same problem."""
+        """Begin a debate, optionally under your own id. Returns earlier decisions on the same problem."""
         scope = binding.scope
         opened = ledger.open(
             problem_statement, scope=scope, key=debate_id, workflow_id=workflow_id, context_hash=context_hash
@@ -119,7 +119,7 @@ def _register_writing(server: MCPServer[Any], binding: Binding, ledger: Decision
         reply: Reply = {"debate_id": opened.id, "log_position": opened.position}
         return reply | ({"note": NOTE, "earlier_decisions": list(map(_shown, earlier))} if earlier else {})
 
-    @server.tool(annotations=WRITES)
+    @server.tool(annotations=ADDS)
     def add_argument(
         debate_id: Name,
         agent_id: Name,
@@ -129,13 +129,13 @@ def _register_writing(server: MCPServer[Any], binding: Binding, ledger: Decision
         role: str | None = None,
         round: Count | None = None,
     ) -> Reply:
-        """Record an argument. Its position is the answer that it backs, in a few words; to agree with another
-        agent, use the same words. Confidence is 0-1."""
+        """Record an argument. Its position is the answer it backs, in a few words; to agree with another
+        agent, use its words. Confidence is 0-1."""
         details: dict[str, Any] = {"position": position, "confidence": confidence, "role": role, "round": round}
         argued = ledger.argue(debate_id, agent_id, content, scope=binding.scope, **details)
         return {"debate_id": argued.id, "log_position": argued.position}
 
-    @server.tool(annotations=WRITES)
+    @server.tool(annotations=REPLACES)
     def store_debate_outcome(
         debate_id: Name,
         final_decision: str,
@@ -173,7 +173,7 @@ def _register_writing(server: MCPServer[Any], binding: Binding, ledger: Decision
         reply = {"debate_id": decided.id, "log_position": decided.position, "status": debate.status}
         return reply | ({"hint": hint} if hint else {})
 
-    @server.tool(annotations=WRITES)
+    @server.tool(annotations=REPLACES)
     def verify_outcome(
         debate_id: Name, correct: bool | None = None, right_position: str | None = None, note: str | None = None
     ) -> Reply:
@@ -187,7 +187,7 @@ def _register_writing(server: MCPServer[Any], binding: Binding, ledger: Decision
             "agents": fitting({"agent_id": agent.agent_id, "elo": round(agent.elo, 1)} for agent in agents),
         }
 
-    @server.tool(annotations=WRITES)
+    @server.tool(annotations=ADDS)
     def record_workflow_step(
         debate_id: Name,
         name: str,
@@ -195,6 +195,6 @@ def _register_writing(server: MCPServer[Any], binding: Binding, ledger: Decision
         agent_id: Name | None = None,
         details: dict[str, Any] | None = None,
     ) -> Reply:
-        """Log a step of the work around a debate."""
+        """Log a step of a debate's work."""
         step = ledger.step(debate_id, name, status=status, agent_id=agent_id, details=details, scope=binding.scope)
         return {"debate_id": step.id, "log_position": step.position}

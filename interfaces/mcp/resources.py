@@ -80,7 +80,7 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
 
     @server.tool(annotations=READS)
     async def memory_read(uri: str, context: Context[Any, Any]) -> Reply:
-        """Continue a truncated reply: pass its `next` URI. Also reads memory://entry/ID and memory://brief."""
+        """Continue a truncated reply: pass its next URI. Also reads memory://entry/ID and memory://brief."""
         found = await server.read_resource(uri, context)
         assert not isinstance(found, InputRequiredResult)
         reply = msgspec.json.decode(next(iter(found)).content)

@@ -58,8 +58,10 @@ class Server(MCPServer[Any]):
         if schema and (unknown := [given for given in arguments if given not in schema["properties"]]):
             known = ", ".join(schema["properties"]) or "no arguments"
             raise ToolError(f"{name} has no argument {unknown[0][:100]!r}; it takes {known}")
+        # Under OpenAI's strict mode a model sends every argument, and null for those that it leaves out.
+        meant = {given: value for given, value in arguments.items() if value is not None}
         with self._answering(context, ToolError, ToolError):
-            return await super().call_tool(name, arguments, context)
+            return await super().call_tool(name, meant, context)
 
     async def read_resource(
         self, uri: AnyUrl | str, context: Context[Any, Any] | None = None
@@ -92,9 +94,12 @@ class Server(MCPServer[Any]):
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:
-    """An optional argument as its plain type, which is also the form that every model provider accepts."""
+    """The shortest form of an argument's schema. One that has no default must go on allowing null."""
     kinds = [kind for kind in schema.get("anyOf", ()) if kind != {"type": "null"}]
     if len(kinds) == 1:
         schema = kinds[0] | {key: value for key, value in schema.items() if key != "anyOf"}
+        schema["type"] = [schema["type"], "null"]
+        if "enum" in schema:
+            schema["enum"] = [*schema["enum"], None]
     idle = (("default", None), ("additionalProperties", True))
     return {key: value for key, value in schema.items() if (key, value) not in idle}

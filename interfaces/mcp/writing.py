@@ -12,7 +12,7 @@ from ebbtide.events import limits
 from ebbtide.interfaces.mcp import replies, views
 from ebbtide.interfaces.mcp.arguments import Count, Fraction, Tags
 from ebbtide.interfaces.mcp.binding import Binding
-from ebbtide.interfaces.mcp.hints import REMOVES, WRITES
+from ebbtide.interfaces.mcp.hints import ADDS, REMOVES, REPLACES
 from ebbtide.interfaces.mcp.replies import NOTE, REPLY_BYTES, Reply, excerpt
 
 _ON_CONFLICT = "If the new memory replaces a conflicting one, store it again with supersedes set to that one's id."
@@ -30,7 +30,7 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
         state = {"status": now.status, "tier": now.tier, "energy": round(now.energy, 3), "uses": now.uses}
         return {"id": changed.id, "position": changed.position, **state}
 
-    @server.tool(annotations=WRITES)
+    @server.tool(annotations=REPLACES)
     def memory_store(
         content: str,
         context: str | None = None,
@@ -57,12 +57,12 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
         extras = {"superseded": supersedes, "note": saved.similar and NOTE, "hint": reply["conflicts"] and _ON_CONFLICT}
         return reply | {name: value for name, value in extras.items() if value}
 
-    @server.tool(annotations=WRITES)
+    @server.tool(annotations=ADDS)
     def memory_touch(id: str, boost: bool = False) -> Reply:
-        """Mark a memory that proved useful, so that it lasts. `boost` also strengthens it."""
+        """Mark a memory as useful, so that it lasts. Boost also strengthens it."""
         return standing(memory.touch(reachable(id), boost=boost))
 
-    @server.tool(annotations=WRITES)
+    @server.tool(annotations=REPLACES)
     def memory_update(
         id: str,
         content: str | None = None,
@@ -73,7 +73,7 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
         pinned: bool | None = None,
     ) -> Reply:
         """Correct a memory: given fields are replaced, and history keeps the old. Pinned ones are never archived.
-        For a fact that changed, use memory_store with `supersedes`."""
+        For a fact that changed, use memory_store with supersedes."""
         if all(given is None for given in (content, context, tags, importance, metadata, pinned)):
             raise InvalidInputError("give at least one field to change")
         id = reachable(id)
@@ -83,9 +83,9 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
             )
         )
 
-    @server.tool(annotations=WRITES)
+    @server.tool(annotations=ADDS)
     def memory_relate(source: str, target: str, type: str = "related") -> Reply:
-        """Link two memories by id, with any type, such as causes or contradicts."""
+        """Link two memories by id, with a type such as causes or contradicts."""
         changed = memory.relate(reachable(source), reachable(target), type)
         return {"source": changed.id, "target": target, "type": type, "position": changed.position}
 
@@ -94,14 +94,14 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
         """Hide a wrong or unwanted memory from recall. Its owner can undo this."""
         return standing(memory.forget(reachable(id)))
 
-    @server.tool(annotations=WRITES)
+    @server.tool(annotations=REPLACES)
     def memory_review(
         id: str | None = None,
         verdict: Literal["merge", "supersede", "keep", "dismiss", "accept"] | None = None,
         limit: Count = 10,
     ) -> Reply:
-        """List open questions: conflicts, likely duplicates, fading memories. To settle one, pass the review's
-        `id` and one of its verdicts; supersede keeps the newer memory, keep keeps both."""
+        """List open questions: conflicts, likely duplicates, fading memories. To settle one, pass its
+        id and one of its verdicts; supersede keeps the newer memory, keep keeps both."""
         if not id and verdict is None:
             most = limits.count(limit, "limit")
             found = memory.reviews(binding.scope, limit=min(most, views.PAGE) + 1)
@@ -116,10 +116,10 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
             raise NotFoundError(f"there is no open review with the id {id!r}")
         return standing(memory.resolve(id, verdict)) | {"review": id, "verdict": verdict}
 
-    @server.tool(annotations=WRITES)
+    @server.tool(annotations=REPLACES)
     def memory_consolidate(context: str | None = None) -> Reply:
-        """Tidy up now: merge restatements, link, promote and archive. Returns recurring tags, a summary of the
-        most important memories (both within `context`, if given) and the decisions made."""
+        """Tidy up now: merge restatements, link, promote and archive. Returns the decisions, and recurring tags
+        and a summary within `context`."""
         report = memory.consolidate(scope=binding.scope, context=context)
         important: list[Reply] = [{**excerpt(each), "importance": each.importance} for each in report.most_important]
         recurring = ({"tag": tag, "count": count} for tag, count in report.recurring_tags.items())
@@ -141,7 +141,7 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
         return reply | views.problems(binding, report.problems)
 
     def memory_erase(id: str) -> Reply:
-        """Destroy a memory and its versions for good. There is no undo: only when the user asks for it."""
+        """Destroy a memory and its versions, with no undo. Only when the user asks."""
         erasure = memory.erase(reachable(id))
         lists = {"erased": erasure.ids, "released": erasure.released, "unreached": erasure.unreached}
         shown = {name: replies.fitting(items, REPLY_BYTES // 4) for name, items in lists.items()}

@@ -149,6 +149,17 @@ def test_a_server_that_cannot_start_says_why_on_stderr(tmp_path):
     assert "--scope is empty" in run_cli("mcp", "--scope", "", expect=1, input="").stderr
 
 
+@pytest.mark.parametrize("command", [["mcp"], ["serve", "--port", "0"], ["demo", "--serve", "--port", "0"]])
+def test_with_an_older_sdk_the_servers_say_what_to_do_and_the_rest_works(tmp_path, command):
+    (installed := tmp_path / "mcp-1.30.0.dist-info").mkdir()
+    (installed / "METADATA").write_text("Name: mcp\nVersion: 1.30.0\n")
+    (tmp_path / "mcp.py").touch()
+    env = environment("none") | {"PYTHONPATH": str(tmp_path)}
+    failed = run_cli(*command, "--store", tmp_path / "store", expect=1, input="", env=env)
+    assert failed.stdout == "" and "1.30.0" in failed.stderr and "ebbtide[mcp]" in failed.stderr
+    run_cli("remember", "The kiln fires on Mondays", "--store", tmp_path / "store", env=env)
+
+
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 def test_the_typescript_client_drives_the_server(tmp_path, transport):
     if not (shutil.which("node") and (TYPESCRIPT / "node_modules").is_dir()):

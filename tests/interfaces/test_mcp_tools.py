@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import pytest
 from huggingface_hub import hf_hub_download
+from jsonschema import Draft202012Validator
 from mcp import Client, MCPError
 from tokenizers import Tokenizer
 
@@ -53,10 +54,43 @@ def test_the_established_tools_keep_their_arguments(call):
     }
     tools = call.tools()
     assert {name: signature(tools[name]) for name in expected} == expected
-    assert {name for name, tool in tools.items() if tool.annotations.destructive_hint} == {
-        "memory_forget",
-        "memory_erase",
-    }
+
+
+def every_tool(memory):
+    return asyncio.run(Server(Binding(memory, None), allow_erase=True, decisions=True).list_tools())
+
+
+def test_only_tools_that_can_neither_replace_nor_hide_say_that_they_only_add(memory):
+    writers = [tool for tool in every_tool(memory) if not tool.annotations.read_only_hint]
+    adders = {tool.name for tool in writers if tool.annotations.destructive_hint is False}
+    assert adders == {"memory_touch", "memory_relate", "open_debate", "add_argument", "record_workflow_step"}
+
+
+def test_a_client_that_must_send_every_argument_has_a_value_for_each_that_it_leaves_out(memory):
+    """OpenAI's strict mode makes all arguments required, and lets the model send only what the schema allows."""
+    for tool in every_tool(memory):
+        for name, schema in tool.input_schema["properties"].items():
+            if name not in tool.input_schema.get("required", ()):
+                assert Draft202012Validator(schema).is_valid(schema.get("default")), (tool.name, name)
+
+
+def test_null_means_that_an_argument_was_left_out(call, memory):
+    def strictly(tool, **given):
+        return call(tool, **dict.fromkeys(call.tools()[f"memory_{tool}"].input_schema["properties"]) | given)
+
+    id = strictly("store", content="The kiln fires on Mondays", tags=["kiln"], metadata={"room": 4})["id"]
+    strictly("update", id=id, pinned=True)
+    strictly("touch", id=id)
+    found = memory.get(id)
+    assert (found.text, found.tags, found.metadata, found.pinned) == (
+        "The kiln fires on Mondays",
+        ("kiln",),
+        {"room": 4},
+        True,
+    )
+    assert strictly("review")["reviews"] == []
+    assert contents(strictly("recall")) == [found.text]
+    assert "content" in call.refusal("store", content=None)
 
 
 def test_the_tool_list_is_under_2500_tokens(call):
@@ -66,7 +100,7 @@ def test_the_tool_list_is_under_2500_tokens(call):
 
 
 def test_with_every_option_the_tool_list_as_sent_is_under_2500_tokens(memory):
-    tools = asyncio.run(Server(Binding(memory, None), allow_erase=True, decisions=True).list_tools())
+    tools = every_tool(memory)
     sent = json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools], separators=(",", ":"))
     tokenizer = Tokenizer.from_file(hf_hub_download("openai-community/gpt2", "tokenizer.json"))
     assert len(tokenizer.compile().encode(sent).ids) < 2_500
