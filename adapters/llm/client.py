@@ -104,9 +104,10 @@ class LLM:
             time.sleep(outcome.retry_after_seconds or backoff)
             attempts += 1
         reply = Reply(without_keys(self, outcome.text))
-        reply.cut_off = outcome.cut_off
-        if reply.cut_off:
-            logger.warning("The reply of %s was cut off before its end.", self._endpoint)
+        if outcome.cut_off_for:
+            reply.cut_off = True
+            reason = without_keys(self, outcome.cut_off_for)
+            logger.warning("The reply of %s was cut off before its end (it stopped for %.40r).", self._endpoint, reason)
         return reply
 
     def _body(self, messages: object, system: object, max_tokens: int) -> dict[str, Any]:

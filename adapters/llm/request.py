@@ -14,11 +14,14 @@ from ebbtide.adapters.llm.providers import Endpoint
 
 _PLAIN_HEADERS = {"accept", "accept-encoding", "anthropic-version", "connection", "host", "user-agent"}
 _PASSING = {408, 409, 429}
+# Why a model stopped. Providers keep adding ways to stop early, so it is the natural ends that are listed.
+_NATURAL_ENDS = {"", "stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete", "normal"}
+_SERVER_FAULTS = {"network_error", "error", "abort", "insufficient_system_resource"}
 
 
 class Answer(NamedTuple):
     text: str
-    cut_off: bool
+    cut_off_for: str | None
 
 
 class Failure(NamedTuple):
@@ -37,6 +40,7 @@ class _Block(msgspec.Struct):
 class _Message(msgspec.Struct):
     content: str | list[_Block] | None
     stop_reason: str | None = None
+    refusal: str | None = None
 
     @property
     def text(self) -> str:
@@ -55,8 +59,12 @@ class _Completion(msgspec.Struct):
 
 
 def send(endpoint: Endpoint, body: dict[str, Any], seconds: float) -> Answer | Failure:
-    sdk = import_module(endpoint.sdk)
-    client = _client(sdk, endpoint, seconds)
+    try:
+        sdk = import_module(endpoint.sdk)
+        client = _client(sdk, endpoint, seconds)
+    except (ImportError, ValueError, OSError) as error:
+        advice = "check the proxy and certificate variables, and that ebbtide[llm] is installed"
+        return Failure(f"could not be asked ({type(error).__name__}: {error}); {advice}")
     create = (client.messages if endpoint.sdk == "anthropic" else client.chat.completions).with_raw_response.create
     outcome: Future[Answer | Failure] = Future()
 
@@ -100,16 +108,20 @@ def _answer(endpoint: Endpoint, raw: bytes) -> Answer | Failure:
     try:
         if endpoint.sdk == "anthropic":
             message = msgspec.json.decode(raw, type=_Message)
-            text, reason = message.text, message.stop_reason
+            choice = _Choice(message, message.stop_reason)
         else:
-            choices = msgspec.json.decode(raw, type=_Completion).choices
-            text, reason = (choices[0].message.text, choices[0].finish_reason) if choices else ("", None)
+            choice = next(iter(msgspec.json.decode(raw, type=_Completion).choices), _Choice(_Message(None)))
     except (msgspec.DecodeError, UnicodeError) as error:
         return Failure(f"sent something that is not a whole chat reply ({error})")
-    cut_off = reason in ("max_tokens", "length", "model_context_window_exceeded", "content_filter")
-    if not text.strip():
-        return Failure("sent an empty reply" + (f" (it stopped for {reason})" if cut_off else ""))
-    return Answer(text, cut_off)
+    reason = (choice.finish_reason or "").lower()
+    if choice.message.refusal:
+        return Failure(f"refused to answer: {choice.message.refusal}")
+    if reason in _SERVER_FAULTS:
+        return Failure(f"broke off its reply (it stopped for {reason})", may_pass=True)
+    cut_off_for = None if reason in _NATURAL_ENDS else reason
+    if not choice.message.text.strip():
+        return Failure("sent an empty reply" + (f" (it stopped for {reason})" if cut_off_for else ""))
+    return Answer(choice.message.text, cut_off_for)
 
 
 def _timed_out(seconds: float) -> Failure:

@@ -122,6 +122,50 @@ def test_a_cut_off_reply_says_so(server, provider):
     assert LLM(provider).chat(HELLO).cut_off
 
 
+@pytest.mark.parametrize(
+    ("provider", "reason"),
+    [("claude", "refusal"), ("claude", "pause_turn"), ("glm", "sensitive"), ("glm", "a_reason_of_tomorrow")],
+)
+def test_a_reply_that_did_not_end_by_itself_is_not_taken_for_whole(server, provider, reason, caplog):
+    server.will(Say("The answer is", reason=reason), Say("", reason=reason))
+    assert LLM(provider).chat(HELLO).cut_off
+    assert reason in caplog.text
+    with pytest.raises(ModelError, match=reason):
+        LLM(provider).chat(HELLO)
+
+
+def test_every_word_for_a_natural_end_is_understood(server):
+    server.will(*(Say(reason=reason) for reason in ("STOP", "eos", "eos_token", "stop_sequence")))
+    server.will(Say(raw=b'{"choices": [{"message": {"content": "Noted."}, "finish_reason": null}]}'))
+    assert not any(LLM("glm").chat(HELLO).cut_off for _ in range(5))
+
+
+def test_a_reply_that_broke_off_at_the_server_is_asked_for_again(server):
+    server.will(Say("The answer", reason="network_error"), "The answer is 7")
+    assert LLM("glm").chat(HELLO) == "The answer is 7"
+
+
+def test_a_refusal_in_a_field_of_its_own_is_quoted(server):
+    server.will(
+        Say(raw=b'{"choices": [{"message": {"content": null, "refusal": "Not that"}, "finish_reason": "stop"}]}')
+    )
+    with pytest.raises(ModelError, match="refused to answer: Not that"):
+        LLM("glm").chat(HELLO)
+
+
+@both_sdks
+def test_a_socks_proxy_is_supported_and_one_that_cannot_be_used_is_explained(server, provider, monkeypatch):
+    address = f"ann:hunter22@127.0.0.1:{server.server_port}"
+    monkeypatch.setenv("all_proxy", f"socks5://{address}")
+    assert LLM(provider).chat(HELLO) == "Noted."  # directly, as no_proxy says
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    for scheme, cause in (("socks5", "socksio"), ("socks4", "Unknown scheme")):
+        monkeypatch.setenv("all_proxy", f"{scheme}://{address}")
+        with pytest.raises(ModelError, match=cause) as raised:
+            LLM(provider).chat(HELLO)
+        assert "hunter22" not in "".join(traceback.format_exception(raised.value))
+
+
 def test_a_missing_key_is_named_and_nothing_is_sent(server, monkeypatch):
     monkeypatch.delenv("GLM_API_KEY")
     with pytest.raises(ModelError, match="GLM_API_KEY"):

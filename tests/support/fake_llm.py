@@ -15,6 +15,7 @@ CLAUDE_KEY, GLM_KEY, OPENAI_KEY = "claude-test-key-111", "glm-test-key-222", "op
 class Say:
     text: str | None = "Noted."
     cut_off: bool = False
+    reason: str | None = None  # why the model stopped, if for no usual reason
     status: int = 200
     headers: dict = field(default_factory=dict)
     raw: bytes | None = None
@@ -47,9 +48,11 @@ def _body(say, path):
         return {"type": "error", "error": {"type": "api_error", "message": say.text}}
     if path.endswith("/messages"):
         content = [{"type": "thinking", "thinking": "hm"}] + ([{"type": "text", "text": say.text}] if say.text else [])
-        return {"type": "message", "content": content, "stop_reason": "max_tokens" if say.cut_off else "end_turn"}
+        reason = say.reason or ("max_tokens" if say.cut_off else "end_turn")
+        return {"type": "message", "content": content, "stop_reason": reason}
     message = {"role": "assistant", "content": say.text}
-    return {"choices": [{"index": 0, "message": message, "finish_reason": "length" if say.cut_off else "stop"}]}
+    reason = say.reason or ("length" if say.cut_off else "stop")
+    return {"choices": [{"index": 0, "message": message, "finish_reason": reason}]}
 
 
 class _Handler(BaseHTTPRequestHandler):
