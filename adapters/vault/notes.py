@@ -53,7 +53,7 @@ def _tag(tag: str) -> str:
 
 def rendered(record: Record, links: Iterable[Wikilink], store: bytes) -> bytes:
     """Uses and energy are left out, or every recall would rewrite notes."""
-    import yaml
+    from ebbtide.adapters.vault import frontmatter  # PyYAML is slow to import
 
     properties: dict[str, Any] = {
         "scope": record.scope,
@@ -68,7 +68,7 @@ def rendered(record: Record, links: Iterable[Wikilink], store: bytes) -> bytes:
         "created": record.created.isoformat(timespec="seconds"),
     }
     present = {name: value for name, value in properties.items() if value not in (None, [])}
-    front = yaml.safe_dump(present, allow_unicode=True, sort_keys=False, width=2**30)
+    front = frontmatter.dumped(present)
     lines = "".join(
         f"- {_title(link.type) or 'linked'} {'→' if link.outgoing else '←'} [[{link.name.removesuffix('.md')}]]\n"
         for link in links

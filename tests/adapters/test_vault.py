@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import yaml
+from ruamel.yaml import YAML
 
 from ebbtide import EbbtideError, InvalidInputError
 from ebbtide.adapters.vault import folder as note_folder
@@ -302,3 +303,14 @@ def test_several_processes_follow_at_once(memory, vault):
         assert (child.communicate(timeout=120)[1], child.returncode) == ("", 0)
     assert sorted(contents(vault)) == sorted(f"{record.text} {record.id}.md" for record in memory.list())
     assert len(contents(vault)) == 8
+
+
+@pytest.mark.parametrize("version", [(1, 1), (1, 2)])
+def test_labels_stay_strings_for_readers_of_either_version_of_yaml(memory, vault, version):
+    tags = ["1e3", "1E-3", "-1e3", "0o17", "0x1F", "-089", "1_0e3", "null", "no", "y", "N", "2026-03-01"]
+    entities = ["089", "1.5e3", "+.5", "-.5e1", ".inf", "1:30", "one\u2028two", "one\x85two", "one\u2029 two"]
+    id = promoted(memory, "The kiln fires on Mondays", tags=tags, entities=entities, scope="12e4", author="0o7")
+    front = note_of(vault, id).read_text().split("---\n")[1]
+    found = YAML(typ="safe", pure=True).load(f"%YAML {version[0]}.{version[1]}\n---\n{front}")
+    assert [found[name] for name in ("tags", "entities", "scope", "author")] == [tags, entities, "12e4", "0o7"]
+    assert front.splitlines() == front.split("\n")[:-1]  # the versions differ on what else ends a line
