@@ -1,5 +1,6 @@
 """Puts waiting reviews to the judge, once each."""
 
+from collections import Counter
 from contextlib import suppress
 from typing import Protocol
 
@@ -16,6 +17,7 @@ from ebbtide.projections.table import Array
 from ebbtide.recall.records import Record, record
 from ebbtide.store.store import Store
 
+_FAILURES_IN_A_ROW = 3  # then the judge is taken to be down, and the pass ends
 # A judge that agrees with a doubtful change marks the older memory as outdated, and hides nothing.
 _ON_A_CHANGE = {Verdict.SUPERSEDE: Verdict.ACCEPT, Verdict.MERGE: Verdict.KEEP, Verdict.KEEP_OLDER: Verdict.UNSURE}
 
@@ -49,16 +51,21 @@ class JudgeWorker(Worker):
             raise InvalidInputError("a judge needs a `name` and a method judge(kind, older, newer)")
         self._origin = f"judge:{limits.name(getattr(judge, 'name', None), 'the name of a judge')}"
         self._judge = judge
+        self._failures: Counter[int] = Counter()  # by the position of the review
 
     def backlog(self, store: Store, now: int) -> Array:
         return np.array([store.state.queue.reviews[position].memory for position in _unjudged(store.state)], np.int64)
 
     def run(self, context: PassContext) -> None:
+        """A review that the judge fails on goes behind the others. The failure is raised once they have had a turn."""
         with context.store as store:
             positions = np.array(_unjudged(store.state), np.int64)[context.within_scope(self.backlog(store, 0))]
-        for done, position in enumerate(positions.tolist(), 1):
+        queue = sorted(positions.tolist(), key=lambda each: (self._failures[each], each), reverse=True)
+        failure, in_a_row = None, 0
+        while queue and in_a_row < _FAILURES_IN_A_ROW:
             context.pause()
             context.claim()
+            position = queue.pop()
             with store:
                 if not is_waiting(store.state, position):
                     continue
@@ -66,8 +73,17 @@ class JudgeWorker(Worker):
                 rows = older_first(store.state, (queued.memory, queued.other))
                 older, newer = (record(store, row, context.clock()) for row in rows)
             is_change = queued.action == Action.OUTDATE
-            answer = self._judge.judge("conflict" if is_change else queued.question.name.lower(), older, newer)
-            verdict = Verdict.UNSURE if answer is None else limits.choice(answer, "a judge's verdict", Verdict)
+            try:
+                answer = self._judge.judge("conflict" if is_change else queued.question.name.lower(), older, newer)
+                verdict = Verdict.UNSURE if answer is None else limits.choice(answer, "a judge's verdict", Verdict)
+            except Exception as error:
+                if failure is None:  # the oldest may be those that earlier processes failed on, so turn to the newest
+                    queue.sort(key=lambda each: (-self._failures[each], each))
+                self._failures[position] += 1
+                failure, in_a_row = failure or error, in_a_row + 1
+                continue
+            in_a_row = 0
+            del self._failures[position]
             verdict = _ON_A_CHANGE.get(verdict, verdict) if is_change else verdict
             # A verdict that cannot be carried out counts as a pass, or it would be paid for again and again.
             for attempt in (verdict, Verdict.UNSURE):
@@ -75,4 +91,6 @@ class JudgeWorker(Worker):
                     last = context.submit(Resolve(f"r{position}", attempt, self._origin)).position
                     context.decided += range(queued.answered or last, last + 1)
                     break
-            context.progress(self.name, done, len(positions))
+            context.progress(self.name, len(positions) - len(queue), len(positions))
+        if failure:
+            raise failure

@@ -19,6 +19,10 @@ _LONGEST_MESSAGE = 10_000_000
 logger = logging.getLogger("ebbtide")
 
 
+class UnusableReplyError(ModelError):
+    """The model replied, but with nothing, a refusal, or not in the form that was asked for."""
+
+
 class Reply(str):
     """What a model said. `cut_off` is true if it was stopped before it had finished."""
 
@@ -96,6 +100,8 @@ class LLM:
         attempts = 1
         while not isinstance(outcome := send(self._endpoint, body, self._timeout), Answer):
             problem = " ".join(without_keys(self, outcome.problem).split())[:_LONGEST_PROBLEM]
+            if outcome.by_the_model:
+                raise UnusableReplyError(f"{self._endpoint} {problem}")
             if outcome.may_pass and outcome.retry_after_seconds > LONGEST_WAIT_SECONDS:
                 raise ModelError(f"{self._endpoint} {problem}; it asks to wait {outcome.retry_after_seconds:.0f} s")
             if not outcome.may_pass or attempts > self._retries:
@@ -153,5 +159,5 @@ def reply_of(llm: Chatter, messages: list[dict[str, str]], system: str) -> str:
     """Holds a user's own model to what `LLM` promises."""
     reply = llm.chat(messages, system=system)
     if not isinstance(reply, str) or not reply.strip():
-        raise ModelError("the model sent an empty reply")
+        raise UnusableReplyError("the model sent an empty reply")
     return reply

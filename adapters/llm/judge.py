@@ -5,8 +5,8 @@ from typing import Literal
 
 import msgspec
 
-from ebbtide.adapters.llm.client import LLM, Chatter, chatter
-from ebbtide.adapters.llm.structured import MalformedReplyError, ask_for
+from ebbtide.adapters.llm.client import LLM, Chatter, UnusableReplyError, chatter
+from ebbtide.adapters.llm.structured import ask_for
 from ebbtide.recall.records import Record
 
 _INSTRUCTIONS = """\
@@ -16,7 +16,7 @@ Answer with one JSON object and nothing else, such as {"verdict": "keep"}. The v
 - "supersede": the newer one makes the older one out of date.
 - "keep": they are different facts, and both hold.
 - "unsure": the texts do not settle it."""
-_MALFORMED_REPLIES = 3
+_UNUSABLE_REPLIES = 3
 
 
 class _Ruling(msgspec.Struct):
@@ -28,7 +28,7 @@ class LLMJudge:
 
     def __init__(self, llm: Chatter | str) -> None:
         self._llm = chatter(llm)
-        self._malformed: Counter[tuple[str, str]] = Counter()
+        self._unusable: Counter[tuple[str, str]] = Counter()
         self.name = f"{self._llm.provider}:{self._llm.model}" if isinstance(self._llm, LLM) else "llm"
 
     def judge(self, kind: str, older: Record, newer: Record, /) -> str | None:
@@ -38,13 +38,13 @@ class LLMJudge:
         }
         try:
             verdict = ask_for(_Ruling, self._llm, _INSTRUCTIONS, {"suspected": kind, **pair}).verdict
-        except MalformedReplyError:
-            self._malformed[older.id, newer.id] += 1
-            if self._malformed[older.id, newer.id] < _MALFORMED_REPLIES:
+        except UnusableReplyError:
+            self._unusable[older.id, newer.id] += 1
+            if self._unusable[older.id, newer.id] < _UNUSABLE_REPLIES:
                 raise
-            # Left to the owner: one pair must not be paid for without end, nor hold up those behind it.
+            # Left to the owner: one pair must not be paid for without end.
             verdict = "unsure"
-        del self._malformed[older.id, newer.id]
+        del self._unusable[older.id, newer.id]
         return None if verdict == "unsure" else verdict
 
 

@@ -30,6 +30,7 @@ class Failure(NamedTuple):
     problem: str
     may_pass: bool = False
     retry_after_seconds: float = 0
+    by_the_model: bool = False  # it was reached and paid for, and gave no answer
 
 
 class _Block(msgspec.Struct):
@@ -115,12 +116,13 @@ def _answer(endpoint: Endpoint, raw: bytes) -> Answer | Failure:
         return Failure(f"sent something that is not a whole chat reply ({error})")
     reason = (choice.finish_reason or "").lower()
     if choice.message.refusal:
-        return Failure(f"refused to answer: {choice.message.refusal}")
+        return Failure(f"refused to answer: {choice.message.refusal}", by_the_model=True)
     if reason in _SERVER_FAULTS:
         return Failure(f"broke off its reply (it stopped for {reason})", may_pass=True)
     cut_off_for = None if reason in _NATURAL_ENDS else reason
     if not choice.message.text.strip():
-        return Failure("sent an empty reply" + (f" (it stopped for {reason})" if cut_off_for else ""))
+        why = f" (it stopped for {reason})" if cut_off_for else ""
+        return Failure(f"sent an empty reply{why}", by_the_model=True)
     return Answer(choice.message.text, cut_off_for)
 
 

@@ -5,8 +5,7 @@ from typing import TypeVar
 
 import msgspec
 
-from ebbtide.adapters.llm.client import Chatter, reply_of
-from ebbtide.events.errors import ModelError
+from ebbtide.adapters.llm.client import Chatter, UnusableReplyError, reply_of
 
 Shape = TypeVar("Shape")
 
@@ -14,7 +13,7 @@ _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
-class MalformedReplyError(ModelError):
+class MalformedReplyError(UnusableReplyError):
     def __init__(self, why: object) -> None:
         super().__init__(f"the model's reply was malformed ({why}), so nothing was changed")
 

@@ -239,7 +239,9 @@ def test_a_malformed_verdict_changes_nothing(server, open_memory, clock, reply):
     assert memory.digest() == before
 
 
-def test_a_review_that_the_model_keeps_fumbling_is_left_to_the_owner(server, open_memory, clock):
+@pytest.mark.parametrize("reply", ["Noted.", Say("", reason="refusal")])
+def test_a_review_that_the_model_keeps_fumbling_is_left_to_the_owner(server, open_memory, clock, reply):
+    server.will(*[reply] * 9)
     memory = open_memory(judge=LLMJudge("claude"))
     conflict(memory, clock)
     for _ in range(5):
