@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from ebbtide.adapters.transfer.fields import NAMES, fields_of
+from ebbtide.adapters.transfer.fields import NAMES, fields_of, labels_of
 from ebbtide.adapters.transfer.jsonrows import json_rows
-from ebbtide.adapters.transfer.source import Entry, Item, Source, each
+from ebbtide.adapters.transfer.source import Entry, Item, Row, Source, each
 
 _NAMES = {**NAMES, "scope": ("userid",), "conversation": ("runid",), "tags": ("tags", "categories")}
+_OTHER_OWNERS = {"scope": ("agentid", "runid")}
 
 
 def recognises(names: set[str]) -> bool:
@@ -14,4 +15,11 @@ def recognises(names: set[str]) -> bool:
 
 
 def read(source: Source) -> Iterator[Entry]:
-    return each(json_rows(source), lambda row: [Item(row.line, fields_of(row.cells, source.dates, _NAMES))])
+    def convert(row: Row) -> list[Entry]:
+        """mem0 keeps a memory for a user, an agent or a run. The first of those that a row names is its scope."""
+        fields = fields_of(row.cells, source.dates, _NAMES)
+        if "scope" not in fields and (owner := labels_of(row.cells, source.dates, _OTHER_OWNERS).get("scope")):
+            fields["scope"] = owner
+        return [Item(row.line, fields)]
+
+    return each(json_rows(source), convert)

@@ -105,6 +105,17 @@ def test_mem0_users_become_scopes(memory, load, wrapped, indent):
     assert (first.at, second.author, second.metadata["k"]) == (NEW_YEAR, "user", 1)
 
 
+def test_a_mem0_row_without_a_user_belongs_to_its_agent_or_else_to_its_run(memory, load):
+    owners = [
+        {"user_id": "ines", "agent_id": "cook"},
+        {"user_id": None, "agent_id": "cook", "run_id": "r1"},
+        {"run_id": "r2"},
+    ]
+    load(json.dumps({"results": [{"memory": "Likes tea", **owner} for owner in owners]}))
+    found = {each.scope: (each.metadata.get("agent_id"), each.conversation) for each in memory.list(None)}
+    assert found == {"ines": ("cook", None), "cook": ("cook", "r1"), "r2": (None, "r2")}
+
+
 def test_clp_times_are_milliseconds(memory, load):
     first = {"id": "x", "content": "The kiln is hot", "timestamp": SECONDS * 1000, "tags": ["kiln"], "importance": 0.9}
     first |= {"context": "shed", "accessCount": 4, "lastAccessed": SECONDS * 1000 + 5000, "relatedMemories": ["y", "z"]}
