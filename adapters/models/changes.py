@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ebbtide.adapters.models.hub import Published
+from ebbtide.adapters.models.native import native_call
 from ebbtide.events.errors import ModelError
 from ebbtide.projections.table import Array
 
@@ -40,6 +41,7 @@ _WEIGHT_RANGE = 63  # not 127: on x86 without VNNI, sums of full 8-bit products 
 class PairTokenizer:
     """Token ids for a pair, the same in training and in use."""
 
+    @native_call()
     def __init__(self, base: Path) -> None:
         from tokenizers import Tokenizer
 
@@ -71,7 +73,9 @@ class ChangeModel:
         try:
             self._tokenizer = PairTokenizer(base)
             tensors = _Tensors(base / FILES[0])
-            self._words, self._session = tensors.mapped(_WORDS), _session(tensors)
+            self._words, self._session = tensors.mapped(_WORDS), _session(dict(_initializers(tensors)))
+        except ModelError:
+            raise
         except Exception as error:
             raise ModelError(
                 f"the change detector in {base} does not load ({error}); delete it to fetch it again"
@@ -84,8 +88,12 @@ class ChangeModel:
 
         Calibrated on pairs of a memory and its nearest earlier ones. A pair's score does not depend on the others.
         """
-        feeds = ({"words": self._words[self._tokenizer.ids(*pair)].astype(np.float32)} for pair in pairs)
-        return np.array([self._session.run(None, feed)[0].item() for feed in feeds], np.float64)
+        return np.array([self._probability(*pair) for pair in pairs], np.float64)
+
+    @native_call()
+    def _probability(self, older: str, newer: str) -> float:
+        words = self._words[self._tokenizer.ids(older, newer)].astype(np.float32)
+        return float(self._session.run(None, {"words": words})[0].item())
 
 
 class _Tensors:
@@ -114,7 +122,8 @@ def _initializers(tensors: _Tensors) -> Iterator[tuple[str, Array]]:
                 continue
             weight, layer = np.array(tensors.mapped(name), np.float32), name.removesuffix(".weight")
             if f"{layer}.up" in adapter:
-                weight += adapter[f"{layer}.up"].astype(np.float32) @ adapter[f"{layer}.down"].astype(np.float32)
+                with native_call():
+                    weight += adapter[f"{layer}.up"].astype(np.float32) @ adapter[f"{layer}.down"].astype(np.float32)
             if weight.ndim == 2 and ".layer." in name:
                 scale = np.abs(weight).max(axis=1) / _WEIGHT_RANGE
                 weight = np.ascontiguousarray(np.rint(weight / scale[:, None]).astype(np.int8).T)
@@ -122,10 +131,11 @@ def _initializers(tensors: _Tensors) -> Iterator[tuple[str, Array]]:
             yield name, weight
 
 
-def _session(tensors: _Tensors) -> Any:
+@native_call()
+def _session(initializers: dict[str, Array]) -> Any:
     import onnxruntime
 
-    values = {name: onnxruntime.OrtValue.ortvalue_from_numpy(array) for name, array in _initializers(tensors)}
+    values = {name: onnxruntime.OrtValue.ortvalue_from_numpy(array) for name, array in initializers.items()}
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.intra_op_num_threads = 1  # it works in the background, and leaves the other cores to the caller

@@ -5,9 +5,13 @@ import sys
 
 import pytest
 
+from ebbtide.adapters.models.changes import PUBLISHED
+
 # The last lines keep the interpreter in its shutdown until the other thread has come back from native code.
 PROGRAM = """
 import atexit, os, signal, sys, threading, time
+from ebbtide import ModelError
+from ebbtide.adapters.models.changes import PUBLISHED, ChangeModel
 from ebbtide.adapters.models.minilm import MiniLM
 
 entered = threading.Event()
@@ -18,12 +22,11 @@ def watch(frame, *_):
 
 def work():
     sys.setprofile(watch)
-    model = MiniLM()
-    while True:
-        try:
-            model.embed(["the kiln fires on Mondays " * 40] * 4)
-        except Exception:
-            return
+    text = "the kiln fires on Mondays " * 40
+    try:
+        {work}
+    except ModelError as error:
+        assert str(error) == "the program is ending"
 
 threading.Thread(target=work, daemon=True).start()
 assert entered.wait(60)
@@ -37,8 +40,8 @@ sys.modules["lingering"] = Lingering()
 """
 
 
-def run(function, then=""):
-    program = PROGRAM.format(function=function, then=then)
+def run(function, then="", work="MiniLM().embed([text] * 1000)"):
+    program = PROGRAM.format(function=function, then=then, work=work)
     done = subprocess.run([sys.executable, "-W", "ignore", "-c", program], capture_output=True, text=True, timeout=120)
     return done.returncode, done.stderr
 
@@ -46,6 +49,11 @@ def run(function, then=""):
 @pytest.mark.parametrize("function", ["_create_inference_session", "run"], ids=["loading", "embedding"])
 def test_a_program_that_ends_while_the_model_is_busy_ends_cleanly(model, function):
     assert run(function) == (0, "")
+
+
+def test_so_does_one_that_ends_while_the_change_model_is_busy():
+    PUBLISHED.fetched()
+    assert run("run", work="ChangeModel(PUBLISHED.fetched()).probabilities([(text, text)] * 1000)") == (0, "")
 
 
 def test_a_forked_child_does_not_wait_for_a_thread_of_its_parent(model):
