@@ -99,7 +99,9 @@ def _proposed(view: RuleView, proposal: Proposal) -> Proposed:
     elif proposal.action == "flag":
         decision = Flagged(row, base.Urgency.FADING, basis)
     elif proposal.action not in ("link", "merge"):
-        raise InvalidInputError(f"action must be promote, archive, flag, link or merge, not {proposal.action!r}")
+        raise InvalidInputError(
+            f"action must be promote, archive, flag, link or merge, not {limits.shown(proposal.action)}"
+        )
     elif (other := row_of(view.state, proposal.other)) == row:
         raise InvalidInputError(f"a proposal to {proposal.action} needs two different memories")
     elif proposal.action == "merge":

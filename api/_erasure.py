@@ -8,7 +8,7 @@ from ebbtide.events.base import LinkType
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.links import own_edges
 from ebbtide.projections.search.identities import fingerprint
-from ebbtide.projections.state import ERASED
+from ebbtide.projections.state import ERASED, Owner, State
 from ebbtide.store.store import Store
 
 _SCOPE_NAME = "The scope's name stays in the log."
@@ -43,6 +43,11 @@ def _copies(store: Store, targets: EraseTargets) -> list[str]:
     return notes
 
 
+def _unsealed_name(state: State, scope: str) -> list[str]:
+    number = state.scope_number(scope)
+    return [_SCOPE_NAME] if number >= 0 and state.scope_names.sealed_entry(state, number) is None else []
+
+
 def _workspace_files(store: Store, targets: EraseTargets) -> list[str]:
     contents = (store.content(row) for row in targets.owners if store.state.memories.keyed[row])
     files = (content.metadata.get("workspace_file") for content in contents if content)
@@ -53,7 +58,7 @@ def erase(runtime: Runtime, command: Erase, preview: bool) -> Erasure:
     runtime.follow_new()
     with runtime.store as store:
         targets = command.targets(store.state)
-        notes = [_SCOPE_NAME] if command.whole_scope else _copies(store, targets)
+        notes = _unsealed_name(store.state, command.target) if command.whole_scope else _copies(store, targets)
         files = _workspace_files(store, targets)
     if not preview:
         targets = runtime.call(command)
@@ -62,7 +67,7 @@ def erase(runtime: Runtime, command: Erase, preview: bool) -> Erasure:
         store.publish_snapshot()  # entering the store destroys the keys and the old snapshot
         runtime.await_followers()
     with store:
-        ids = tuple(id_of(store.state, row) for row in targets.owners)
+        ids = tuple(id_of(store.state, row) for row in targets.owners if store.state.memories.owner[row] != Owner.SCOPE)
         released = tuple(id_of(store.state, row) for row in targets.released)
     notes += files
     notes += [note for following in runtime.follower_threads for note in following.follower.unreached(ids)]

@@ -12,14 +12,13 @@ from ebbtide.actors.runtime.priority import ReadPriority
 from ebbtide.commands.saving import keyed
 from ebbtide.events import limits
 from ebbtide.events.base import Status
-from ebbtide.events.errors import InvalidInputError
 from ebbtide.events.policy import Policy
 from ebbtide.events.units import Clock
 from ebbtide.projections.digest import digest
 from ebbtide.projections.ids import row_of
 from ebbtide.recall.brief import brief_of
 from ebbtide.recall.embedding import GuardedEmbedder
-from ebbtide.recall.filters import Filters, in_scopes, scope_names, scope_numbers, with_status
+from ebbtide.recall.filters import Filters, in_scopes, scope_names, scope_numbers, scopes_in_use, with_status
 from ebbtide.recall.ordering import ORDERS, listed
 from ebbtide.recall.recaller import Hits, Recaller
 from ebbtide.recall.records import Link, Record, links_of, record
@@ -87,9 +86,7 @@ class Reader:
     def scopes(self) -> builtins.list[str]:
         """The names of the scopes that hold anything that is not erased, sorted."""
         with self._store as store:
-            m, names = store.state.memories, builtins.list(store.state.meta.scopes)
-            held = np.bincount(m["scope"][m["status"] != Status.ERASED.value])
-            return sorted(names[number] for number in np.flatnonzero(held))
+            return scopes_in_use(store.state)
 
     def recall(
         self,
@@ -139,8 +136,7 @@ class Reader:
     ) -> Page:
         """Memories by "newest", "oldest", "important" or "energetic". None means any scope, or any status."""
         filters = Filters.checked(tags, context, min_importance, since, until, tier)
-        if order not in ORDERS:
-            raise InvalidInputError(f"order must be one of {', '.join(ORDERS)}, not {order!r}")
+        limits.one_of(order, "order", ORDERS)
         wanted = None if status is None else limits.choice(status, "status", Status)
         start = limits.count(offset, "offset")
         stop = None if limit is None else start + limits.count(limit, "limit")

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from ebbtide.adapters.files.textfiles import read_text
+from ebbtide.events import limits
 from ebbtide.events.errors import InvalidInputError
 
 SETTINGS_FILE = "settings.toml"
@@ -25,7 +26,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def folder_of(path: object, what: str) -> Path:
     if not isinstance(path, str | os.PathLike) or not str(path) or "\0" in str(path):
-        raise InvalidInputError(f"{what} must be the path of a folder, not {path!r}")
+        raise InvalidInputError(f"{what} must be the path of a folder, not {limits.shown(path)}")
     return Path(path).expanduser().absolute()
 
 

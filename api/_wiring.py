@@ -70,8 +70,7 @@ def _change_model(settings: Settings) -> Detector:
 
 
 def _workers(model: GuardedEmbedder, settings: Settings, embedder: object, judge: Judge | None) -> list[Worker]:
-    if settings.detector not in ("default", "model", "none"):
-        raise InvalidInputError(f'detector must be "default", "model" or "none", not {settings.detector!r}')
+    limits.one_of(settings.detector, "detector", ("default", "model", "none"))
     workers: dict[str, Worker] = {rule.name: RuleWorker(rule) for rule in RULES}
     # Someone who brings an embedder, or wants none, has not asked for a download.
     if settings.detector == "model" or settings.detector == settings.embedder == embedder == "default":

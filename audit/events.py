@@ -14,6 +14,7 @@ from ebbtide.events.units import DAY_US, ONE, fixed, to_datetime
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.kinds import KINDS
 from ebbtide.projections.kinds.context import Logged
+from ebbtide.projections.state import Owner
 from ebbtide.projections.tiers import rows_at
 from ebbtide.store.store import Store
 
@@ -59,6 +60,7 @@ def event(store: Store, position: int, envelope: Envelope, only_scope: int | Non
     subject = getattr(body, "memory", None)
     rows = sorted(rows_at(state, position), key=lambda row: row != subject)
     rows = [row for row in rows if only_scope in (None, state.memories.scope[row])]
+    rows = [row for row in rows if state.memories.owner[row] != Owner.SCOPE]
     scopes = {state.scope_of(row) for row in rows}
     ids = tuple(id_of(state, row) for row in rows)
     kind, decision = KINDS[type(body)], dict[str, Any]()
@@ -81,7 +83,7 @@ def event(store: Store, position: int, envelope: Envelope, only_scope: int | Non
         kind=kind_of(body),
         origin=envelope.origin,
         cause=envelope.cause or None,
-        scope=scopes.pop() if len(scopes) == 1 else None,
+        scope=scopes.pop() or None if len(scopes) == 1 else None,
         ids=ids,
         summary=f"{summary}.",
         details=details,

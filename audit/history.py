@@ -60,7 +60,7 @@ def _positions(state: State, after: int, wanted: Selection) -> Array:
         entries = slice(changes_until(state, after), None)
         scopes = state.memories["scope"][state.changes["memory"][entries]].astype(np.int64)
         positions = positions[
-            np.isin(positions, state.changes["position"][entries][scopes == _number(state, wanted.scope)])
+            np.isin(positions, state.changes["position"][entries][scopes == state.scope_number(wanted.scope)])
         ]
     if wanted.since is not None:
         positions = positions[state.times["at"][positions - 1] >= wanted.since]
@@ -73,15 +73,11 @@ def _positions(state: State, after: int, wanted: Selection) -> Array:
     return positions
 
 
-def _number(state: State, scope: str) -> int:
-    return state.meta.scopes.get(scope, -1)
-
-
 def select(store: Store, after: int, wanted: Selection, *, newest_first: bool = False) -> Iterator[Event]:
     """The events that exist now. They are read as the iterator advances, with the lock free in between."""
     with store:
         positions = _positions(store.state, after, wanted)
-        only_scope = None if wanted.scope is None else _number(store.state, wanted.scope)
+        only_scope = None if wanted.scope is None else store.state.scope_number(wanted.scope)
 
     def matching() -> Iterator[Event]:
         for position in map(int, positions[::-1] if newest_first else positions):

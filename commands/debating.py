@@ -49,8 +49,8 @@ class OpenDebate(Command[Changed], frozen=True):
             if not earlier or normalised(earlier.problem) != normalised(self.opening.problem):
                 raise RefusedError(f"the key {key!r} already names a debate on another problem")
             return txn.changed(table.owner[entry])
-        row = txn.next_owner()
-        txn.emit(d.DebateOpened(row, self.scope, _seal(txn, row, self.opening)))
+        label, row = txn.scope_label(self.scope), txn.next_owner()
+        txn.emit(d.DebateOpened(row, label, _seal(txn, row, self.opening)))
         return txn.changed(row)
 
 

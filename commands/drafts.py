@@ -14,6 +14,7 @@ from ebbtide.events.units import fixed
 from ebbtide.text.entities import entities_in
 
 _MOST_USES = 10**8
+_LARGEST_NUMBER = 10**200
 
 
 class Arguments(Struct, frozen=True):
@@ -85,7 +86,9 @@ def expiry(value: object) -> int:
 
 def drafted(given: Arguments) -> Draft:
     text, entities = limits.text(given.text), limits.labels(given.entities, "entities")
-    conversation = str(given.conversation) if type(given.conversation) is int else given.conversation
+    conversation = given.conversation
+    if type(conversation) is int:
+        conversation = str(limits.count(conversation, "conversation", -_LARGEST_NUMBER, _LARGEST_NUMBER))
     restore = None if given.restore is None else _restore(given.restore)
     content = Content(
         text,

@@ -11,7 +11,7 @@ from ebbtide.events.errors import NotFoundError
 from ebbtide.events.vocabulary import Erased
 from ebbtide.projections.ids import row_of
 from ebbtide.projections.links import absorbed_by, family, own_edges
-from ebbtide.projections.state import ERASED, MERGED, State
+from ebbtide.projections.state import ERASED, MERGED, Owner, State
 
 
 class EraseTargets(NamedTuple):
@@ -42,10 +42,11 @@ def targets_of_memory(state: State, row: int) -> EraseTargets:
 
 def targets_of_scope(state: State, scope: object) -> EraseTargets:
     name = limits.name(scope, "the scope to erase")
-    if name not in state.meta.scopes:
+    number, m = state.scope_number(name), state.memories
+    if number < 0 and not state.scope_names.was_erased(state, name):
         raise NotFoundError(f"there is no scope named {name!r}, so nothing was erased")
-    m = state.memories
-    owners = np.flatnonzero((m["scope"] == state.meta.scopes[name]) & (m["status"] != ERASED) & (m["last_change"] > 0))
+    in_use = (m["last_change"] > 0) | (m["owner"] == Owner.SCOPE)
+    owners = np.flatnonzero((m["scope"].astype(np.int64) == number) & (m["status"] != ERASED) & in_use)
     return EraseTargets(tuple(owners.tolist()), (), state.position)
 
 

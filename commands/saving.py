@@ -162,6 +162,7 @@ def _save(txn: Transaction, draft: Draft) -> Saved:
 
 
 def _add(txn: Transaction, draft: Draft) -> int:
+    label = txn.scope_label(draft.scope)
     row, strength, carried = txn.next_owner(), base_strength(draft.importance), None
     if restore := draft.restore:
         used_at = txn.now if restore.used_at is None else min(restore.used_at, txn.now)
@@ -169,7 +170,7 @@ def _add(txn: Transaction, draft: Draft) -> int:
         strength = strength if restore.strength is None else restore.strength
     sealed = txn.store.keys.seal(row, encode_content(draft.content))
     at, is_keyed = txn.now if draft.at is None else draft.at, draft.content.key is not None
-    txn.emit(Remembered(row, draft.scope, at, draft.importance, strength, draft.pinned, is_keyed, sealed, carried))
+    txn.emit(Remembered(row, label, at, draft.importance, strength, draft.pinned, is_keyed, sealed, carried))
     if draft.expires:
         set_expiry(txn, row, draft.expires, follows=True)
     if restore and restore.repeated is not None:

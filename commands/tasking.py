@@ -15,8 +15,8 @@ class AddTask(Command[Changed], frozen=True):
     content: TaskContent
 
     def apply(self, txn: Transaction) -> Changed:
-        task = txn.next_owner()
-        txn.emit(TaskAdded(task, self.scope, txn.store.keys.seal(task, msgspec.msgpack.encode(self.content))))
+        label, task = txn.scope_label(self.scope), txn.next_owner()
+        txn.emit(TaskAdded(task, label, txn.store.keys.seal(task, msgspec.msgpack.encode(self.content))))
         return txn.changed(task)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from ebbtide.events.codec import CALLER, FORMAT, HASH_BYTES, Envelope, pack
 from ebbtide.events.content import Content
 from ebbtide.events.errors import DamagedStoreError, RefusedError
 from ebbtide.events.units import Clock
+from ebbtide.events.vocabulary import ScopeOpened
 from ebbtide.projections.fold import fold
 from ebbtide.projections.ids import id_of, row_of
 from ebbtide.projections.state import CURRENT
@@ -51,6 +53,18 @@ class Transaction:
         """The next free key slot. The event that names it claims it."""
         self.store.keys.provide(self.state.memories.size, 1)
         return self.state.memories.size
+
+    def scope_label(self, name: str) -> str:
+        """What events call a scope. A new one's name is sealed first, so that erasing the scope takes the name too."""
+        state = self.state
+        if (number := state.scope_number(name)) >= 0:
+            return state.scope_names.label(state, number)
+        if name == "default":
+            return name
+        owner, labels = self.next_owner(), (f"#{number}" for number in count(len(state.meta.scopes)))
+        label = next(label for label in labels if label not in state.meta.scopes)
+        self.emit(ScopeOpened(owner, label, self.store.keys.seal(owner, name.encode())))
+        return label
 
     def current(self, identifier: object) -> int:
         """The current memory that an id leads to."""

@@ -61,6 +61,7 @@ class Action(IntEnum):
     LINK = 5
     MERGE = 6
     OUTDATE = 7
+    CORRECT_TIME = 8
 
 
 class Question(IntEnum):

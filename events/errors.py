@@ -1,8 +1,16 @@
 """Every error that Ebbtide raises on purpose."""
 
+_ENDS = 600
+
 
 class EbbtideError(Exception):
     """Base of all deliberate errors. The message names the cause and what to do."""
+
+    def __init__(self, message: object = "", *more: object) -> None:
+        """A message may quote what it refuses, so the middle of a very long one is left out."""
+        if isinstance(message, str) and len(message) > 2 * _ENDS:
+            message = f"{message[:_ENDS]}… ({len(message) - 2 * _ENDS:,} more characters) …{message[-_ENDS:]}"
+        super().__init__(message, *more)
 
 
 class InvalidInputError(EbbtideError, ValueError):

@@ -1,7 +1,7 @@
 """The limits on what callers supply, and the checks that refuse the rest."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, date, datetime
 from enum import Enum
 from itertools import islice
@@ -28,6 +28,15 @@ _Choice = TypeVar("_Choice", bound=Enum)
 
 def _wrong_type(what: str, wanted: str, value: object) -> InvalidInputError:
     return InvalidInputError(f"{what} must be {wanted}, not {type(value).__name__}")
+
+
+def shown(value: object) -> str:
+    """A refused value, short enough for a message. Python will not even print an integer of thousands of digits."""
+    try:
+        words = repr(value) if isinstance(value, str) else str(value)
+    except (ValueError, RecursionError):
+        return f"a huge {type(value).__name__}"
+    return words if len(words) <= 200 else f"{words[:200]}…"
 
 
 def string(value: object, what: str, limit: int = MAX_TEXT) -> str:
@@ -62,6 +71,12 @@ def optional(value: object, what: str, limit: int = MAX_NAME) -> str | None:
     return None if value is None else string(value, what, limit) or None
 
 
+def one_of(value: object, what: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InvalidInputError(f"{what} must be one of {', '.join(choices)}, not {shown(value)}")
+    return value
+
+
 def labels(values: object, what: str) -> tuple[str, ...]:
     """Tags or entities: trimmed, distinct, in the order given (a set's are sorted)."""
     if values is None or (type(values) is tuple and not values):
@@ -84,7 +99,7 @@ def number(value: object, what: str, most: float) -> float:
     if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
         raise _wrong_type(what, "a number", value)
     if not (value <= most and not value < 0):  # NaN fails both comparisons
-        raise InvalidInputError(f"{what} must be between 0 and {most}, not {value}")
+        raise InvalidInputError(f"{what} must be between 0 and {most}, not {shown(value)}")
     return float(value)
 
 
@@ -92,7 +107,7 @@ def count(value: object, what: str, least: int = 0, most: int = 2**63 - 1) -> in
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise _wrong_type(what, "a whole number", value)
     if int(value) < least:
-        raise InvalidInputError(f"{what} must be at least {least}, not {value}")
+        raise InvalidInputError(f"{what} must be at least {shown(least)}, not {shown(value)}")
     if int(value) > most:
         raise InvalidInputError(f"{what} must be at most {most:,}")
     return int(value)
@@ -113,9 +128,7 @@ def callback(value: _Callback | None, what: str) -> _Callback | None:
 def choice(value: object, what: str, choices: type[_Choice]) -> _Choice:
     """The member of an enumeration whose lower-case name is `value`."""
     names = {member.name.lower(): member for member in choices if member.value}
-    if not isinstance(value, str) or value not in names:
-        raise InvalidInputError(f"{what} must be one of {', '.join(names)}, not {value!r}")
-    return names[value]
+    return names[one_of(value, what, names)]
 
 
 def moment(value: object, what: str) -> int:

@@ -95,6 +95,6 @@ def amended(policy: Policy, changes: Policy | Mapping[str, Any]) -> Policy:
         merged[name] = {**merged[name], **value} if both_sections else value
     try:
         return msgspec.convert(merged, Policy)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, ValueError, OverflowError) as error:
         hint = "; the curves are power_law, exponential and two_component" if "energy.curve" in str(error) else ""
         raise InvalidInputError(f"the policy is not valid: {error}{hint}") from None

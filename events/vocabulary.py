@@ -43,6 +43,14 @@ class EmbedderChosen(Body, tag="embedder_chosen", frozen=True):
     dimensions: int
 
 
+class ScopeOpened(Body, tag="scope_opened", frozen=True):
+    """A scope began. It seals its name under a key of its own, and later events call it by `label`."""
+
+    owner: int
+    label: str
+    sealed: bytes
+
+
 class Vectors(Part, frozen=True):
     memory: int
     text: int  # position of the version that was embedded
@@ -233,6 +241,18 @@ class Outdated(Decision, tag="outdated", frozen=True):
 
     memory: int
     by: int
+    basis: Basis
+
+
+class TimeCorrected(Decision, tag="time_corrected", frozen=True):
+    """The clock had run ahead, and has come back. The memory is put back in this tier, with these times."""
+
+    memory: int
+    tier: Tier
+    at: int
+    said_at: int
+    used_at: int
+    before: Standing
     basis: Basis
 
 

@@ -15,5 +15,5 @@ def held_in(state: State, scope: str | None) -> Array:
     owners, m = state.debates["owner"], state.memories
     mask: Array = m["status"][owners] != ERASED
     if scope is not None:
-        mask &= m["scope"][owners].astype("i8") == state.meta.scopes.get(scope, -1)
+        mask &= m["scope"][owners].astype("i8") == state.scope_number(scope)
     return mask

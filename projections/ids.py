@@ -8,7 +8,7 @@ from ebbtide.events.errors import NotFoundError
 from ebbtide.projections.state import Owner, State
 
 _SHAPE = re.compile(r"[a-z][0-9a-f]{11}")
-_LETTERS = "mtd"  # by Owner
+_LETTERS = "mtds"  # by Owner
 
 
 def id_of(state: State, owner: int) -> str:

@@ -1,4 +1,4 @@
-"""The state that events are folded into. It holds only integers and scope names, so an erase cannot change it."""
+"""The state that events are folded into. It holds only integers and scopes' labels, so an erase cannot change it."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -8,6 +8,7 @@ from msgspec import Struct, msgpack
 
 from ebbtide.events.base import Action, Question, Standing, Status, Tier, Verdict
 from ebbtide.events.policy import Policy
+from ebbtide.projections.scopes import ScopeNames
 from ebbtide.projections.table import Table, column
 
 # Plain ints, since the folds run once an event and enum attributes are slow to read.
@@ -34,6 +35,7 @@ class Owner(IntEnum):
     MEMORY = 0
     TASK = 1
     DEBATE = 2
+    SCOPE = 3  # the key that seals its name
 
 
 class Memories(Table):
@@ -65,6 +67,7 @@ class Memories(Table):
     dismissed = column("u1")  # its fading was reviewed, and let be
     dismissed_at = column("u4")  # position of that verdict; 0 again once it is undone
     expires = column("i8")  # 0 for never
+    corrected = column("u4")  # position at which its times were last put right
     is_in_change = column("u1")  # it, or something merged into it, was ever at an end of an `outdates` link
     successor = column("u4")  # what it was merged into, or superseded by
     absorbed = column("u4")  # how many merges it has survived
@@ -116,6 +119,12 @@ class Links(Table):
     live = column("u1")
     previous_of_source = column("u4")
     previous_of_target = column("u4")
+
+
+class SealedScopes(Table):
+    scope = column("u4")
+    owner = column("u4")
+    position = column("u4")
 
 
 class Expiries(Table):
@@ -201,7 +210,7 @@ class StoreMeta(Struct):
     embedder: str = ""
     dimensions: int = 0
     embedder_position: int = 0
-    scopes: dict[str, int] = {}
+    scopes: dict[str, int] = {}  # their numbers, by label
     vetoes: dict[tuple[int, int, int], int] = {}  # by `pair`, to the position of the undo
     undone: dict[int, int] = {}  # position of an event to that of its undo
     last_erase: int = 0
@@ -221,6 +230,7 @@ class State:
         self.levels = Levels()
         self.uses = Uses()
         self.links = Links()
+        self.sealed_scopes = SealedScopes()
         self.expiries = Expiries()
         self.clusters = Clusters()
         self.tasks = Tasks()
@@ -228,7 +238,7 @@ class State:
         self.arguments = Arguments()
         self.agents = Agents()
         self._queue: Queue | bytes | memoryview = Queue()
-        self._scope_names: list[str] = []
+        self.scope_names = ScopeNames()
 
     @property
     def queue(self) -> Queue:
@@ -255,17 +265,20 @@ class State:
             setattr(forked, name, table.fork())
         return forked
 
-    def claim(self, owner: int, scope: str) -> None:
+    def claim(self, owner: int, label: str) -> None:
         """Give a key slot its row. Numbers may skip, as they do in a what-if."""
         memories, scopes = self.memories, self.meta.scopes
         if owner >= memories.size:
             memories.add(owner + 1 - memories.size)
-        memories.scope[owner] = scopes.setdefault(scope, len(scopes))
+        memories.scope[owner] = scopes.setdefault(label, len(scopes))
 
     def scope_of(self, owner: int) -> str:
-        if len(self._scope_names) != len(self.meta.scopes):
-            self._scope_names = list(self.meta.scopes)
-        return self._scope_names[self.memories.scope[owner]]
+        return self.scope_names.name(self, self.memories.scope[owner])
+
+    def scope_number(self, name: str) -> int:
+        """-1 if there is no such scope."""
+        number = self.scope_names.number(self, name)
+        return -1 if number is None else number
 
     def note_change(self, row: int, change: int) -> None:
         """Record that the event being folded concerns this memory. Call it after changing the memory."""

@@ -10,7 +10,7 @@ from ebbtide.events.base import Status, Tier
 from ebbtide.events.errors import InvalidInputError
 from ebbtide.projections.search.index import Index
 from ebbtide.projections.search.keys import Field, key
-from ebbtide.projections.state import State
+from ebbtide.projections.state import Owner, State
 from ebbtide.projections.table import Array
 
 
@@ -24,7 +24,13 @@ def scope_names(scope: object) -> tuple[str, ...]:
 
 
 def scope_numbers(state: State, names: Iterable[str]) -> tuple[int, ...]:
-    return tuple(sorted(state.meta.scopes[name] for name in names if name in state.meta.scopes))
+    return tuple(sorted(number for number in map(state.scope_number, names) if number >= 0))
+
+
+def scopes_in_use(state: State) -> list[str]:
+    m = state.memories
+    held = np.bincount(m["scope"][(m["status"] != Status.ERASED.value) & (m["owner"] != Owner.SCOPE.value)])
+    return sorted(filter(None, (state.scope_names.name(state, number) for number in np.flatnonzero(held).tolist())))
 
 
 def in_scopes(state: State, scopes: tuple[int, ...] | None) -> Array:

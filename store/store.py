@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from operator import itemgetter
 from typing import Self, TypeVar, cast
 
@@ -52,6 +53,11 @@ def _known_or(
     return [next(rest) if each is None else each for each in held]
 
 
+def _scope_name(log: Log, keys: Keys, position: int) -> str:
+    ((owner, sealed),) = codec.seals(read(log, position).body)
+    return (keys.unseal(owner, sealed, position) or b"").decode()
+
+
 def replay(log: Log, state: State, until: int | None = None) -> None:
     """Fold the events that follow the state's position."""
     fold(state, map(itemgetter(1), scan(log, state.position, until)))
@@ -74,18 +80,26 @@ class Store:
     def adopt(self, projections: Projections) -> None:
         self.state, self._index, self._identities = projections
         self._lender: Store | None = None
+        self.state.scope_names.unseal = partial(_scope_name, self.log, self.keys)
+
+    # Ctrl-C can arrive after any call, and at the start of any Python function. Neither may leave the lock held.
 
     def __enter__(self) -> Self:
-        self.lock.acquire()
+        is_held = False
         try:
+            with self.lock:
+                is_held = True
+                self.lock.acquire()  # it is ours already, so this cannot be interrupted halfway
             self.catch_up()
+            return self
         except BaseException:
-            self.lock.release()
+            if is_held:
+                self.lock.release()
             raise
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self.lock.release()
+    @property
+    def __exit__(self) -> Callable[..., None]:
+        return self.lock.__exit__
 
     def catch_up(self) -> None:
         if self.closed():
@@ -110,7 +124,8 @@ class Store:
     def branch(self, state: State) -> "Store":
         """A private store that stands where `state`, a fold of this log, does. Writes to it stay in memory."""
         branch = Store(ScratchLog(self.log, state.position), self.keys)
-        branch.state, branch._lender, branch.closed = state, self, self.closed
+        branch.adopt(Projections(state, Index(), Identities()))
+        branch._lender, branch.closed = self, self.closed
         return branch
 
     def head(self) -> bytes:

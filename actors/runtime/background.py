@@ -75,7 +75,9 @@ class Schedule:
 
     def _work(self) -> None:
         """On the actor's thread."""
-        context = replace(self._background.context(), claim=self._claim)
+        context = replace(
+            self._background.context(), claim=self._claim, may_rest=lambda: not self._background.requested_passes
+        )
         try:
             finished = self.supervisor.backoff.ready and self.supervisor.run(context)
         finally:

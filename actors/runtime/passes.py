@@ -21,6 +21,7 @@ _BATCH = 64
 _SLICE_SECONDS = 0.0003
 _LONGEST_SLICE = 64
 _FRUITLESS_TRIES = 3
+_REST_SECONDS = 0.2
 
 _Decided = Iterator[tuple[int, list[Proposed]]]  # how many rows are done, and the proposals of the last slice
 
@@ -154,12 +155,13 @@ class RuleWorker(Worker):
         decided: Callable[[list[int]], _Decided],
     ) -> None:
         """Submit a batch, and decide afresh about the memories whose proposals were dropped."""
-        if (
-            batch
-            and context.in_background
-            and not self._limit.take(context.store.state.meta.policy.proposals_per_minute)
-        ):
-            raise PostponedError
+        store = context.store
+        while batch and context.in_background and not self._limit.take(store.state.meta.policy.proposals_per_minute):
+            # A pass that began again would search for all its neighbours again, so it waits here if it can.
+            if not context.may_rest():
+                raise PostponedError
+            time.sleep(_REST_SECONDS)
+            context.pause()
         fruitless = 0
         while (batch or checkpoint) and fruitless < _FRUITLESS_TRIES:
             context.pause()

@@ -1,32 +1,32 @@
-"""Reading comes first."""
+"""Makes background threads wait while a caller is at work."""
 
-import threading
+import time
+from threading import get_ident
 
 _LONGEST_WAIT_SECONDS = 0.05  # so that a caller who never rests cannot starve the actors
+_LONGEST_CALL_SECONDS = 5.0
+_NAP_SECONDS = 0.0003
 
 
 class ReadPriority:
     """Callers work inside `with priority:`, and background threads call `pause` between small slices.
 
-    They must block, not yield: a runnable thread takes the interpreter at each numpy or LMDB call of the
-    caller's, and keeps it for milliseconds.
+    They must sleep, not yield: a runnable thread takes the interpreter at each numpy or LMDB call of the caller's,
+    and keeps it for milliseconds. There is no lock here for Ctrl-C to leave held, and a call that it cut off lapses.
     """
 
     def __init__(self) -> None:
-        self._changed = threading.Condition(threading.Lock())
-        self._callers = 0
+        self._callers: dict[int, float] = {}  # when each thread's call began
 
     def __enter__(self) -> None:
-        with self._changed:
-            self._callers += 1
+        self._callers[get_ident()] = time.monotonic()
 
     def __exit__(self, *_: object) -> None:
-        with self._changed:
-            self._callers -= 1
-            if not self._callers:
-                self._changed.notify_all()
+        self._callers.pop(get_ident(), None)
 
     def pause(self) -> None:
-        if self._callers:
-            with self._changed:
-                self._changed.wait_for(lambda: not self._callers, _LONGEST_WAIT_SECONDS)
+        began = time.monotonic()
+        while self._callers and time.monotonic() < began + _LONGEST_WAIT_SECONDS:
+            if max(self._callers.copy().values(), default=began) < began - _LONGEST_CALL_SECONDS:
+                return
+            time.sleep(_NAP_SECONDS)

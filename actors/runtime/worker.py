@@ -41,6 +41,7 @@ class PassContext:
     in_background: bool = False  # then the rate limit and backoffs apply
     claim: Callable[[], None] = lambda: None  # call it once there is work; it postpones if another process is at it
     expects_vectors: Callable[[], bool] = lambda: False  # some embedder is about to give the missing ones
+    may_rest: Callable[[], bool] = lambda: False  # no caller is waiting for this actor
     neighbours: NeighbourCache = field(default_factory=NeighbourCache)
     decided: list[int] = field(default_factory=list)  # positions
 
@@ -49,7 +50,7 @@ class PassContext:
         state = self.store.state
         if self.scope is None:
             return np.ones(len(rows), bool)
-        return np.asarray(state.memories["scope"][rows].astype(np.int64) == state.meta.scopes.get(self.scope, -1))
+        return np.asarray(state.memories["scope"][rows].astype(np.int64) == state.scope_number(self.scope))
 
 
 class Worker(ABC):

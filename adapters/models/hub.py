@@ -46,7 +46,8 @@ class Published(NamedTuple):
         except Exception as error:
             raise ModelError(
                 f"the model {self.repository} could not be fetched; this machine seems to be offline "
-                f"({type(error).__name__}). Set EBBTIDE_MODEL_DIR to a copy of it, or try again online"
+                f"({type(error).__name__}: {str(error)[:200]}). "
+                "Set EBBTIDE_MODEL_DIR to a copy of it, or try again online"
             ) from error
         return paths[-1].parent
 

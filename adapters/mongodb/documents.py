@@ -98,10 +98,10 @@ class Batch:
 
     def add_agents(self, store: Store) -> None:
         """Those of the debates added so far."""
-        scopes = list(store.state.meta.scopes) if self._agents else []
         for agent in self._agents:
             if name := debates.name_of(store, agent):
-                record = debates.reliability_of(store.state, agent, name, scopes[store.state.agents.scope[agent]])
+                scope = store.state.scope_names.name(store.state, store.state.agents.scope[agent])
+                record = debates.reliability_of(store.state, agent, name, scope)
                 self._written["agent_elo"].append({"_id": agent, **asdict(record)})
             else:
                 self._removed["agent_elo"].append(agent)

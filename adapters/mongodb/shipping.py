@@ -142,6 +142,8 @@ class Shipper:
         self._pause()
         with self._store as store:
             named = store.state.changes["memory"][_changes_between(store.state, checkpoint.position, end)]
+            scopes = store.state.sealed_scopes
+            named = np.append(named, scopes["owner"][scopes["position"] <= end][-1:])
             used = max(checkpoint.keys, int(named.max()) + 1 if len(named) else 0)
             for owner in range(checkpoint.keys, used):
                 slot = store.keys.slots(owner, owner + 1)

@@ -19,6 +19,7 @@ from ebbtide.projections.debates import held_in
 from ebbtide.recall.debates import records as reading
 from ebbtide.recall.debates.directory import Directory
 from ebbtide.recall.debates.records import Argument, Debate, Reliability, Step
+from ebbtide.recall.filters import scopes_in_use
 
 MAX_ROUND = 1_000_000
 _STATUSES = ("open", "decided", "verified")
@@ -200,8 +201,7 @@ class Decisions:
         workflow_id: str | None = None,
     ) -> list[Debate]:
         """Newest first. A scope of None means every scope."""
-        if status not in (None, *_STATUSES):
-            raise InvalidInputError(f"status must be one of {', '.join(_STATUSES)}, not {status!r}")
+        status = None if status is None else limits.one_of(status, "status", _STATUSES)
         scope = None if scope is None else limits.name(scope, "scope")
         most = None if limit is None else limits.count(limit, "limit")
         with self._runtime.priority, self._runtime.store as store:
@@ -264,7 +264,7 @@ class Decisions:
         with self._runtime.priority, self._runtime.store as store:
             found = [
                 reading.reliability_of(store.state, agent, name, each)
-                for each in (store.state.meta.scopes if scope is None else [limits.name(scope, "scope")])
+                for each in (scopes_in_use(store.state) if scope is None else [limits.name(scope, "scope")])
                 for name, agent in self._directory.agents(store, each).items()
             ]
         return sorted(found, key=lambda agent: (-agent.elo, agent.agent_id, agent.scope))

@@ -142,4 +142,4 @@ class Search:
 def _population(store: Store, scope: str, rows: Array) -> Population:
     mask = np.zeros(store.state.memories.size, bool)
     mask[rows] = True
-    return Population(store.state, store.index(), (DEBATES + store.state.meta.scopes.get(scope, 0),), mask)
+    return Population(store.state, store.index(), (DEBATES + max(store.state.scope_number(scope), 0),), mask)

@@ -73,7 +73,7 @@ class Consolidated(MemoryKind[v.Consolidated]):
 
     def fold(self, state: State, event: v.Consolidated, at: int, origin: str) -> None:
         row, m = event.memory, state.memories
-        state.claim(row, state.scope_of(event.sources[0]))
+        state.claim(row, state.scope_names.label(state, m.scope[event.sources[0]]))
         m.born[row] = m.content[row] = m.text[row] = state.position
         m.status[row], m.tier[row], m.used_at[row] = CURRENT, SHORT_TERM, at
         m.at[row] = max(m.at[source] for source in event.sources)

@@ -1,4 +1,4 @@
-"""Events about the store as a whole: its beginning, its policy, and its vectors."""
+"""Events about the store as a whole: its beginning, its policy, its scopes and its vectors."""
 
 import msgspec
 from msgspec.structs import replace
@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from ebbtide.events import vocabulary as v
 from ebbtide.projections.kinds.base import E, InWhatIf, Kind, Replica, Sentence
 from ebbtide.projections.kinds.context import Logged, Rerun, counted
-from ebbtide.projections.state import Change, State
+from ebbtide.projections.state import Change, Owner, State
 
 _EMBEDDED = int(Change.EMBEDDED)
 
@@ -39,6 +39,18 @@ class PolicyChanged(_StoreKind[v.PolicyChanged]):
 
     def sentence(self, event: v.PolicyChanged, logged: Logged) -> Sentence:
         return "The policy was changed", {"policy": msgspec.to_builtins(event.policy)}
+
+
+class ScopeOpened(_StoreKind[v.ScopeOpened]):
+    def fold(self, state: State, event: v.ScopeOpened, at: int, origin: str) -> None:
+        state.claim(event.owner, event.label)
+        state.memories.owner[event.owner] = Owner.SCOPE
+        table, entry = state.sealed_scopes, state.sealed_scopes.add()
+        table.scope[entry], table.owner[entry] = state.memories.scope[event.owner], event.owner
+        table.position[entry] = state.position
+
+    def sentence(self, event: v.ScopeOpened, logged: Logged) -> Sentence:
+        return "A new scope began", {}
 
 
 class EmbedderChosen(_StoreKind[v.EmbedderChosen]):

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ebbtide.events import vocabulary as v
 from ebbtide.events.base import Action, Standing, Tier
+from ebbtide.events.units import to_datetime
 from ebbtide.projections.kinds.base import DecisionKind, Replica, Sentence, Subject
 from ebbtide.projections.kinds.context import Logged
 from ebbtide.projections.state import ARCHIVED, LONG_TERM, SHORT_TERM, Change, State
@@ -74,3 +75,28 @@ class Promoted(DecisionKind[v.Promoted]):
 
     def undone(self, event: v.Promoted, logged: Logged) -> Iterable[Standing]:
         yield replace(logged.state.standing(event.memory), tier=Tier.SHORT_TERM)
+
+
+class TimeCorrected(DecisionKind[v.TimeCorrected]):
+    undo_first = (v.Merged, v.Consolidated, v.Edited, v.Archived, v.Promoted, v.TimeCorrected)
+    rests_on_energy, worth_a_review = True, False
+
+    def fold(self, state: State, event: v.TimeCorrected, at: int, origin: str) -> None:
+        row, m = event.memory, state.memories
+        m.tier[row], m.at[row], m.said_at[row], m.used_at[row] = event.tier, event.at, event.said_at, event.used_at
+        m.urgency[row], m.corrected[row] = 0, state.position
+        state.note_change(row, Change.AMENDED)
+
+    def sentence(self, event: v.TimeCorrected, logged: Logged) -> Sentence:
+        return f"Put the tier and times of {logged.ids(event.memory)} right", {"at": to_datetime(event.at)}
+
+    def subjects(self, event: v.TimeCorrected) -> list[Subject]:
+        return [(Action.CORRECT_TIME, event.memory, event.memory)]
+
+    def fits(self, state: State, event: v.TimeCorrected) -> bool:
+        return event.before == state.standing(event.memory)
+
+    def undone(self, event: v.TimeCorrected, logged: Logged) -> Iterable[Standing]:
+        now = logged.state.standing(event.memory)
+        is_unused = now.uses == event.before.uses
+        yield replace(now, at=event.before.at, tier=event.before.tier if is_unused else now.tier)

@@ -44,7 +44,7 @@ class Directory:
         valid_for = state, state.meta.last_erase
         if valid_for != self._valid_for:
             self._by_scope, self._valid_for = {}, valid_for
-        if scope not in state.meta.scopes:
+        if state.scope_number(scope) < 0:
             return ScopeLookups()
         return self._by_scope.get(scope) or self._by_scope.setdefault(scope, ScopeLookups())
 
@@ -86,5 +86,5 @@ class Directory:
 
 
 def _those_in(state: State, scope: str, scopes: Array, first: int) -> list[int]:
-    found: list[int] = (first + np.flatnonzero(scopes.astype(np.int64) == state.meta.scopes.get(scope, -1))).tolist()
+    found: list[int] = (first + np.flatnonzero(scopes.astype(np.int64) == state.scope_number(scope))).tolist()
     return found

@@ -117,7 +117,7 @@ def test_damage_behind_an_open_store_is_found(memory, ids):
         ("promoted", with_basis(reason="pinned"), "does not follow"),
         ("clustered", with_inputs(cohesion=10), "does not follow"),
         ("merged", with_body(twin=3), "does not follow"),
-        ("merged", with_body(twin=5), "not allowed"),
+        ("merged", with_body(twin=6), "not allowed"),
         ("remembered", with_body(sealed=bytes(60)), "seal"),
     ],
 )

@@ -25,7 +25,7 @@ def test_the_same_policy_changes_nothing_and_ends_where_the_store_did(memory, id
     found = memory.what_if({})
     assert found.moves == [] and found.original == found.what_if
     assert found.original.tiers == memory.replay().tiers and found.original.inapplicable == 0
-    assert found.events == len(memory.events(origin="caller")) - 1  # all but the store's creation
+    assert found.events == len(memory.events(origin="caller")) - 2  # all but the store's and the scope's creation
 
 
 def test_it_reports_what_would_be_archived_promoted_and_merged_differently(memory, ids):

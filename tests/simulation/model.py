@@ -111,6 +111,14 @@ class Model:
         assert note.tier != "long_term" and (note.pinned or self.uses(note) >= 2), f"promoted {note}"
         self.move(position, note, "promote", "long_term")
 
+    def correct(self, position, note, tier):
+        before, uses, note.tier = note.tier, self.uses(note), tier
+
+        def inverse():
+            note.tier = before if self.uses(note) == uses else note.tier
+
+        self.inverses[position] = inverse
+
     def _absorb(self, whole, part, twin):
         assert whole.status == part.status == "current" and whole.scope == part.scope, f"merged {whole} and {part}"
         part.status, part.into, part.twin = "merged", whole, twin

@@ -18,7 +18,7 @@ from pathlib import Path
 import lmdb
 from greenlet import getcurrent, greenlet
 
-from ebbtide import RefusedError, StoreError
+from ebbtide import NotFoundError, RefusedError, StoreError
 from ebbtide.actors.embedder import EmbedderWorker
 from ebbtide.actors.rules import RULES
 from ebbtide.actors.runtime.passes import RuleWorker
@@ -91,6 +91,7 @@ class Simulation:
         self.model, self.mailbox, self.digests, self.seen = Model(), [], {}, Counter()
         self.embedding = GuardedEmbedder(QuickEmbedder if seed % 3 else None)
         self.workers = [EmbedderWorker(self.embedding), *map(RuleWorker, RULES)]
+        self.latest = self.now
         self.passes = {}  # by process and worker: those that are under way
         self.stores = [DiskStore(folder, self.now), DiskStore(folder, self.now)]
 
@@ -127,13 +128,13 @@ class Simulation:
         if rows := list(self.model.notes):
             one, other = id_of(state, pick(rows)), id_of(state, pick(rows))
             commands |= {
-                "supersede": (0.7, Remember(text, state.scope_of(row_of(state, one)), supersedes=one)),
+                "supersede": (0.7, Remember(text, self.model.notes[row_of(state, one)].scope, supersedes=one)),
                 "touch": (3, Touch(one)),
                 "recall": (2, Access(self.now, (pick(rows),))),
                 "edit": (1.5, pick((Update(one, text=text), Update(one, pinned=pick((True, False)))))),
                 "forget": (0.7, Forget(one)),
                 "erase": (0.6, Erase(one)),
-                "erase scope": (0.1, Erase(state.scope_of(pick(rows)), whole_scope=True)),
+                "erase scope": (0.1, Erase(pick(SCOPES), whole_scope=True)),
                 "relate": (0.5 * (one != other), Relate(one, other, pick(("related", "feeds")))),
                 "policy": (0.2, SetPolicy({"decay": {"archive_below": pick((0.02, 0.2))}})),
                 "undo": (4, Undo(pick((*list(self.model.inverses)[-6:], self.random.randint(1, state.position))))),
@@ -202,8 +203,9 @@ class Simulation:
         run_in_rounds(context, self.workers)
 
     def jump(self):
-        days = self.random.choice((0.01, 1, 1, 5, 30, 200, -0.5, -40))
-        self.now += int(days * DAY_US)
+        days = self.random.choice((0.01, 1, 1, 5, 30, 200, -0.5, -40, -200))
+        self.latest = max(self.latest, self.now)
+        self.now = max(self.now + int(days * DAY_US), self.latest - 300 * DAY_US)  # the model knows no redating
         self.seen["clock back" if days < 0 else "clock forward"] += 1
 
     def restart(self):
@@ -238,6 +240,9 @@ class Simulation:
         return name and self.model.survivor(row_of(store.state, name))
 
     def expect_refusal(self, store, command, error):
+        if isinstance(command, Erase) and isinstance(error, NotFoundError):
+            assert all(note.status == "erased" for note in self.model.notes.values() if note.scope == command.target)
+            return
         if not isinstance(error, RefusedError) and "linked to itself" not in str(error):
             raise error
         if note := self.target(store, command):
@@ -268,7 +273,9 @@ class Simulation:
                     (each.scope, each.text, each.voice) for each in model.current()
                 ]
                 new = model.add(row_of(store.state, result.id), command.scope, command.text, self.now, voice)
-                model.inverses[before + 1] = lambda: model.change(self.undoing_at, new, status="forgotten")
+                model.inverses[store.state.memories.born[new.row]] = lambda: model.change(
+                    self.undoing_at, new, status="forgotten"
+                )
                 if note:
                     model.change(after, note, status="superseded", successor=new)
             case Touch():
@@ -299,6 +306,12 @@ class Simulation:
                 model.archive(position, notes[body.memory], sent_at)
             case v.Promoted():
                 model.promote(position, notes[body.memory])
+            case v.TimeCorrected():
+                note = notes[body.memory]
+                assert body.used_at == body.before.used_at, "the clock never goes back a year here"
+                if body.tier != body.before.tier:
+                    assert model.energy(note, sent_at) > model.archive_below - 1e-6, f"{note} has no energy"
+                model.correct(position, note, body.tier.name.lower())
             case v.Merged():
                 model.merge(position, notes[body.memory], notes[body.twin], lambda n: self.tier_after_undo(position, n))
             case v.Consolidated():
@@ -326,10 +339,11 @@ class Simulation:
 
     def compare(self, store):
         self.digests[store.state.position] = digest(store.state) if self.random.random() < 0.2 else None
-        assert len(self.model.notes) == store.state.memories.size
+        assert len(self.model.notes) == store.state.memories.size - store.state.sealed_scopes.size
         for row, note in self.model.notes.items():
             found = record(store, row, self.now)
-            assert (found.text, found.status, found.scope) == (note.text, note.status, note.scope), (found, note)
+            assert (found.text, found.status) == (note.text, note.status), (found, note)
+            assert found.scope == note.scope or (note.status, found.scope) == ("erased", "")
             assert store.state.survivor(row) == self.model.survivor(row).row
             assert store.keys.is_erased(row) == (note.status == "erased")
             if note.status == "current":

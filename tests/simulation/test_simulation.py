@@ -23,7 +23,19 @@ FAULTS = (
     "recall with hits",
     "failed commit",
 )
-EVENTS = ("merged", "archived", "promoted", "clustered", "linked", "consolidated", "superseded", "undone", "erased")
+EVENTS = (
+    "merged",
+    "archived",
+    "promoted",
+    "clustered",
+    "linked",
+    "consolidated",
+    "superseded",
+    "undone",
+    "erased",
+    "outdated",
+    "time_corrected",
+)
 
 
 def test_the_invariants_hold_through_every_kind_of_fault():
