@@ -13,11 +13,13 @@ from torch import nn
 
 from ebbtide.adapters.models.changes import PairTokenizer
 from training import families
+from training.families import Example
 from training.network import Network
 from training.score import base_folder
 
+PAIRS = Path(__file__).parent / "pairs"
 SEED = 0
-RATE = 7e-4
+FIRST_RATE, SECOND_RATE = 7e-4, 3.5e-4
 WARM_UP_STEPS = 20
 BATCH_TOKENS = 512
 CHANGE_WEIGHT = 1.5
@@ -34,8 +36,11 @@ def batches(rows: list[list[int]]) -> Iterator[list[int]]:
     yield batch
 
 
-def one_pass(network: Network, rows: list[list[int]], labels: list[bool], rate: float) -> list[float]:
-    """Trains on each row once, as the rate falls to nothing. Gives how far out the network was on each."""
+def one_pass(network: Network, tokenizer: PairTokenizer, examples: list[Example], rate: float) -> dict[Example, float]:
+    """Trains on each pair once, as the rate falls to nothing. Gives how far out the network was on each."""
+    rows = [tokenizer.ids(example.older, example.newer) for example in examples]
+    labels = [example.changed for example in examples]
+    print(f"{len(rows)} pairs, of which {sum(labels)} are changes", flush=True)
     optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98))
     criterion = nn.BCEWithLogitsLoss(pos_weight=torch.tensor(CHANGE_WEIGHT))
     targets, errors, losses = torch.tensor(labels).float(), torch.ones(len(rows)), []
@@ -53,18 +58,22 @@ def one_pass(network: Network, rows: list[list[int]], labels: list[bool], rate: 
         losses.append(loss.item())
         if step % 25 == 0:
             print(f"step {step} of {len(steps)}: loss {sum(losses[-25:]) / 25:.3f}", flush=True)
-    return errors.tolist()
+    return dict(zip(examples, errors.tolist(), strict=True))
+
+
+def worth_another_look(examples: list[Example], errors: dict[Example, float]) -> list[Example]:
+    """Most of the pairs that the first pass got wrong, some that it did not see, and a few of the easy ones."""
+    return [example for example in examples if random.random() < 0.1 + 1.5 * errors.get(example, 0.15)]
 
 
 def train(checkpoint: Path) -> None:
     random.seed(SEED)
     torch.manual_seed(SEED)
-    examples = families.examples(Path(__file__).parent / "pairs", random.Random(SEED))
-    print(f"{len(examples)} pairs, of which {sum(example.changed for example in examples)} are changes", flush=True)
     base = base_folder()
     tokenizer, network = PairTokenizer(base), Network(base)
-    rows = [tokenizer.ids(example.older, example.newer) for example in examples]
-    one_pass(network, rows, [example.changed for example in examples], RATE)
+    errors = one_pass(network, tokenizer, families.examples(PAIRS, random.Random(SEED)), FIRST_RATE)
+    again = worth_another_look(families.examples(PAIRS, random.Random(SEED + 1)), errors)
+    one_pass(network, tokenizer, again, SECOND_RATE)
     torch.save({name: weight.detach() for name, weight in network.tuned.items()}, checkpoint)
 
 
