@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -69,8 +70,13 @@ class DetectorWorker(Worker):
         return self._by_wording.backlog(store, now) if self.problem else self._waiting(store)[0]
 
     def run(self, context: PassContext) -> None:
+        def pause() -> None:
+            context.pause()
+            if time.monotonic() > context.deadline:
+                raise PostponedError
+
         try:
-            self._run_model(context)
+            self._run_model(replace(context, pause=pause))
         except _NoModelError:
             self._by_wording.run(context)
             if not self.problem:

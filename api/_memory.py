@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import os
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -260,14 +261,18 @@ class Memory(Reader):
         actors: str | Iterable[str] | None = None,
         context: str | None = None,
         progress: Progress | None = None,
+        revise_seconds: float | None = None,
     ) -> _reports.Report:
         """Run the actors, or those named, until they have nothing left to decide.
 
-        `context` narrows the report's recurring tags and most important memories.
+        `context` narrows the report's recurring tags and most important memories. After `revise_seconds`, the change
+        model stops, or is no longer waited for, and what it has not looked at stays in its backlog.
         """
         runtime = self._runtime
         runtime.flush()
         passes = runtime.context(scope=None if scope is None else limits.name(scope, "scope"), progress=progress)
+        if revise_seconds is not None:
+            passes.deadline = time.monotonic() + limits.number(revise_seconds, "revise_seconds", 10**9)
         context, dry_run = limits.optional(context, "context", limits.MAX_NOTE), limits.flag(dry_run, "dry_run")
         report = _reports.consolidate(runtime, runtime.workers(actors), passes, context, dry_run)
         runtime.await_followers()

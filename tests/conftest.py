@@ -19,6 +19,7 @@ def isolated(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=os.pathsep)  # for `support` in child processes
     monkeypatch.setenv("EBBTIDE_STORE", str(tmp_path / "default-store"))
+    monkeypatch.setenv("EBBTIDE_DETECTOR", "none")  # the change model is large and slow, and has tests of its own
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """A worker is what an actor runs, one pass at a time: the embedder, the judge, or a rule."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -39,6 +40,7 @@ class PassContext:
     progress: Progress = lambda *_: None
     scope: str | None = None
     in_background: bool = False  # then the rate limit and backoffs apply
+    deadline: float = math.inf  # on the monotonic clock; the change model then leaves the rest for later
     claim: Callable[[], None] = lambda: None  # call it once there is work; it postpones if another process is at it
     expects_vectors: Callable[[], bool] = lambda: False  # some embedder is about to give the missing ones
     may_rest: Callable[[], bool] = lambda: False  # no caller is waiting for this actor

@@ -28,6 +28,10 @@ EXAMPLE = Path(__file__).with_name("example")
 # The invented notes must not reach the user's own vault, tracker, replica or paid model.
 _OUTSIDE = ("EBBTIDE_VAULT", "EBBTIDE_BEADS", "EBBTIDE_REPLICA", "EBBTIDE_JUDGE")
 _COUNT_EVERY_DAYS = 15
+_WITHOUT_THE_MODEL = (
+    "Nobody told revise which facts had changed. To spare you a download, the demo goes by their wording alone;\n"
+    "your own store uses the change model, which also finds changes that are said in other words."
+)
 
 
 class _Decision(Struct):
@@ -110,7 +114,7 @@ def _run(folder: Path, keep: bool) -> _Outcome:
     from ebbtide.adapters.transfer import import_path
 
     calendar = _Calendar()
-    with Memory.open(folder, clock=calendar, background=False) as memory:
+    with Memory.open(folder, clock=calendar, background=False, detector="none") as memory:
         import_path(memory, EXAMPLE, scope="default")
         imported, tiers = memory.stats().memories, {}
         memory.settle()  # a first run fetches the model here, with a bar of its own
@@ -174,6 +178,7 @@ def _print(outcome: _Outcome) -> None:
         click.echo(click.wrap_text(event.summary, 100, initial_indent="  ", subsequent_indent="  "))
         for id, text in decision.texts.items():
             click.secho(f"    {id}  {excerpt(text, 82)}", dim=True)
+    click.echo(f"\n{_WITHOUT_THE_MODEL}")
     by_keyword = all(answer.mode == "keyword" for answer in outcome.answers)
     heading(f"Questions, answered by keyword{'' if by_keyword else ' and meaning'}")
     for answer in outcome.answers:
@@ -198,5 +203,5 @@ def _serve(folder: Path, port: int) -> None:
             threading.Thread(target=webbrowser.open, args=(f"{url}/",), daemon=True).start()
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the temporary store is removed
-    with Memory.open(folder, wait_for_model=False) as memory, suppress(KeyboardInterrupt):
+    with Memory.open(folder, wait_for_model=False, detector="none") as memory, suppress(KeyboardInterrupt):
         serve(memory, host="127.0.0.1", port=port, ready=ready)

@@ -1,8 +1,8 @@
 """Formats memories and events for the terminal."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
-from ebbtide import Changed, Event, Record
+from ebbtide import Changed, Event, Hit, Record
 from ebbtide.interfaces.cli.output import print_result, printable
 
 _EXCERPT = 300
@@ -26,9 +26,21 @@ def excerpt(text: str, most: int = _EXCERPT) -> str:
     return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
+def expiry(record: Record) -> str | None:
+    if record.expires is None:
+        return None
+    # A hit had not expired when it was asked for, which may be in the past.
+    is_over = record.expires <= datetime.now(UTC) and not isinstance(record, Hit)
+    return f"{'expired' if is_over else 'expires'} {when(record.expires)}"
+
+
 def marked(record: Record) -> str:
     """The start of a memory's text, with whatever a reader must know before relying on it."""
     marks = [f"[conflicts with {', '.join(record.conflicts)}]"] if record.conflicts else []
+    if record.outdated_by:
+        marks.append(f"[outdated by {record.outdated_by}]")
+    if record.expires:
+        marks.append(f"[{expiry(record)}]")
     if record.status != "current":
         marks.append(f"[{record.status}]")
     return " ".join((excerpt(record.text), *marks))

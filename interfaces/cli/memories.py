@@ -24,23 +24,29 @@ _RELATIONS = {"conflict": "Conflicts with", "restatement": "Restates", "similar"
 @common_options
 def remember(text: tuple[str, ...], scope: str, store: str | None, as_json: bool, **fields: Any) -> None:
     """Save TEXT, or standard input, as a memory."""
-    content = text_from(text)
+    content, fields["expires"] = text_from(text), fields["expires"] or None
     with open_store(store) as memory:
         saved = memory.remember(content, scope=scope, **given(fields))
-        similar = saved.similar
+        similar, may_outdate = saved.similar, saved.may_outdate
         if any(other.relation == "conflict" for other in similar):
             # No actor runs between commands, and the next recall has to show the conflict.
             with progress_bars() as progress:
                 memory.consolidate(scope=scope, actors="merge", progress=progress)
         in_conflict = bool(similar and memory.get(saved.id).conflicts)
     if as_json:
-        print_json({"id": saved.id, "position": saved.position, "repeat": saved.repeat, "similar": similar})
+        result = {"id": saved.id, "position": saved.position, "repeat": saved.repeat}
+        print_json(result | {"similar": similar, "may_outdate": may_outdate})
         return
     click.echo(f"Already saved as {saved.id}." if saved.repeat else f"Saved {saved.id} (position {saved.position}).")
     for other in similar:
         click.echo(f"  {_RELATIONS[other.relation]} {other.id}: {excerpt(other.text, 120)}")
+    for earlier in may_outdate:
+        if all(earlier.id != other.id for other in similar):
+            click.echo(f"  May outdate {earlier.id}: {excerpt(earlier.text, 120)}")
     if in_conflict:
         click.echo("Recall shows both until you settle it with `ebbtide review`.")
+    elif may_outdate and not saved.repeat:
+        click.echo("Run `ebbtide consolidate` to check whether a fact has changed.")
 
 
 @click.command()
@@ -64,7 +70,7 @@ def touch(id: str, boost: bool, tags: list[str] | None, store: str | None, as_js
 def update(id: str, text: str | None, store: str | None, as_json: bool, **fields: Any) -> None:
     """Make a new version of a memory.
 
-    Each option replaces its field. An empty --tag, --context or --source clears it.
+    Each option replaces its field. An empty --tag, --context, --source or --expires clears it.
     """
     changes = given(fields | {"text": None if text is None else text_from([text])})
     if not changes:

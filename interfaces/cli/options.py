@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import datetime, time
 from typing import Any, TypeVar
 
 import click
@@ -12,6 +12,7 @@ import msgspec
 from ebbtide import InvalidInputError
 from ebbtide.events.limits import MAX_TEXT
 from ebbtide.interfaces.labels import labels_from
+from ebbtide.interfaces.times import EXAMPLES, time_from
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -31,13 +32,10 @@ class _Time(click.ParamType[Any]):
         with suppress(ValueError):
             if self._positions and text.isdecimal():
                 return int(text)
-        with suppress(ValueError):
-            return datetime.combine(date.fromisoformat(text), self._time_of_day)
-        with suppress(ValueError):
-            return datetime.fromisoformat(text.upper())
+        if moment := time_from(text, self._time_of_day):
+            return moment
         wanted = "a position, or " if self._positions else ""
-        examples = "2026-03-01 or 2026-03-01T14:30+01:00"
-        raise click.BadParameter(f"{value!r} is not {wanted}a date or time such as {examples}", ctx, param)
+        raise click.BadParameter(f"{value!r} is not {wanted}a date or time such as {EXAMPLES}", ctx, param)
 
 
 TIME = _Time("time", time.min)
@@ -53,6 +51,11 @@ def tags_from(values: Iterable[str]) -> list[str]:
 
 def _labels(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
     return tags_from(values) if values else None
+
+
+def _expiry(ctx: click.Context, param: click.Parameter, value: str | None) -> object:
+    """An empty value stays, to clear the field."""
+    return value and UNTIL.convert(value, param, ctx)
 
 
 def _json_object(ctx: click.Context, param: click.Parameter, value: str | None) -> dict[str, Any] | None:
@@ -98,6 +101,9 @@ field_options = together(
     metadata_option,
     click.option("--source", help="Where it came from."),
     click.option("--at", type=TIME, help="Its own time, if that is not now."),
+    click.option(
+        "--expires", metavar="TIME", callback=_expiry, help="Leave it out of recall after this time, or this day."
+    ),
 )
 
 # The filters of recall and list, under the library's names.

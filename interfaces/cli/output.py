@@ -79,7 +79,8 @@ def progress_bars(worth_showing: int = 200) -> Iterator[Progress]:
 
     def report(what: str, done: int, total: int) -> None:
         nonlocal bars
-        if max(done, total) < worth_showing:
+        # The change model reports once a second, so work that it has not finished is long, however few its steps.
+        if max(done, total) < worth_showing and what not in tasks and not (what == "revise" and done < total):
             return
         if bars is None:
             from rich import console, progress

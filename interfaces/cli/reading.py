@@ -10,8 +10,8 @@ from typing import Any
 import click
 from msgspec.structs import asdict
 
-from ebbtide import DamagedStoreError, Event, Hit, Memory, Record, StoreError
-from ebbtide.interfaces.cli.display import counted, excerpt, grounds, marked, told, when
+from ebbtide import DamagedStoreError, Event, Hit, Memory, Reader, Record, StoreError
+from ebbtide.interfaces.cli.display import counted, excerpt, expiry, grounds, marked, told, when
 from ebbtide.interfaces.cli.opening import open_for_reading
 from ebbtide.interfaces.cli.options import POINT, common_options, filter_options, given, scopes_option
 from ebbtide.interfaces.cli.output import (
@@ -23,7 +23,10 @@ from ebbtide.interfaces.cli.output import (
     printable,
     progress_bars,
 )
+from ebbtide.interfaces.findings import finding_about
 from ebbtide.recall.ordering import ORDERS
+
+_BROUGHT_ALONG = {"successor": "it outdates a hit, whose score it takes", "predecessor": "it held before a hit"}
 
 
 def _embed_waiting(memory: Memory) -> None:
@@ -53,9 +56,17 @@ def _warnings_seen() -> Iterator[list[str]]:
         logger.removeFilter(note)
 
 
-def _why(hit: Hit) -> str:
+def _outdated_by(reader: Reader, record: Record) -> str | None:
+    link = finding_about(reader, record)
+    return (
+        link and f"{record.outdated_by}, with confidence {link.strength:.2f}; `ebbtide undo {link.position}` ends that"
+    )
+
+
+def _why(reader: Reader, hit: Hit) -> str:
     shares = sorted(hit.why.items(), key=lambda item: -item[1])
-    return ", ".join(f"{signal} {share:.0%}" for signal, share in shares if abs(share) >= 0.005)
+    signals = (_BROUGHT_ALONG.get(signal, f"{signal} {share:.0%}") for signal, share in shares if abs(share) >= 0.005)
+    return ", ".join(signals) + (f"; outdated by {_outdated_by(reader, hit)}" if hit.outdated_by else "")
 
 
 def _nothing_found(memory: Memory, scopes: tuple[str, ...] | None) -> None:
@@ -98,20 +109,22 @@ def recall(
         hits = reader.recall(" ".join(query), scope=scope, record=not no_record, **given(options))
         if hits.notice and hits.notice.removesuffix(".") not in warnings:
             notice(hits.notice)
+        if hits and hits.weak:
+            notice(f"Even the best hit is weak (confidence {hits.confidence:.2f}); the store may not hold the answer.")
         if as_json:
             print_json(list(hits))
         elif hits:
-            _print_hits(hits, len(scope) > 1, why)
+            _print_hits(reader, hits, len(scope) > 1, why)
         else:
             _nothing_found(memory, scope)
 
 
-def _print_hits(hits: list[Hit], scopes: bool, why: bool) -> None:
+def _print_hits(reader: Reader, hits: list[Hit], scopes: bool, why: bool) -> None:
     columns, rows = ["id", "score", "tier", "when", *["scope"] * scopes, "text"], []
     for hit in hits:
         rows.append(_cells(hit) | {"score": f"{hit.score:.2f}"})
         if why:
-            rows.append({"text": f"({_why(hit)})"})
+            rows.append({"text": f"({_why(reader, hit)})"})
     print_table(columns, [[row.get(column, "") for column in columns] for row in rows])
 
 
@@ -171,7 +184,7 @@ def show(id: str, store: str | None, as_json: bool) -> None:
         if record.id != id:
             click.echo(f"{id} was merged into {record.id}.\n")
         click.echo(f"{printable(record.text) or '(erased)'}\n")
-        _print_record(record)
+        _print_record(memory, record)
         if links:
             heading("Links")
             rows = []
@@ -185,13 +198,15 @@ def show(id: str, store: str | None, as_json: bool) -> None:
     print_table(("position", "when", "by", "what"), [row for event in history for row in _life_rows(event)])
 
 
-def _print_record(record: Record) -> None:
+def _print_record(reader: Reader, record: Record) -> None:
     uses = f"{counted(record.uses, 'use', 'uses')}, {counted(record.accesses, 'access', 'accesses')}"
     print_fields(
         {
             "id": record.id,
             "scope": record.scope,
             "status": record.status + (f" by {record.superseded_by}" if record.superseded_by else ""),
+            "outdated by": _outdated_by(reader, record),
+            "expiry": expiry(record),
             "tier": record.tier + (", pinned" if record.pinned else ""),
             "energy": f"{record.energy:.3f} (strength {record.strength:g}, {uses})",
             "importance": f"{record.importance:g}",

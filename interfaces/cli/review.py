@@ -11,7 +11,7 @@ from ebbtide.interfaces.cli.opening import open_for_reading, open_store
 from ebbtide.interfaces.cli.options import common_options
 from ebbtide.interfaces.cli.output import heading, notice, print_json, printable
 
-_VERDICTS = ("merge", "supersede", "keep", "dismiss", "accept")
+_VERDICTS = ("merge", "supersede", "keep_older", "keep", "dismiss", "accept")
 
 
 @click.command()
@@ -37,11 +37,14 @@ def review(
     """Go through the review queue, or give one review a VERDICT.
 
     \b
-    merge      make one memory that keeps every statement of both
-    supersede  retire the older in favour of the newer
-    keep       keep both; for a fading memory, count a use
-    dismiss    leave things as they are
-    accept     do what an actor proposed
+    merge       make one memory that keeps every statement of both
+    supersede   retire the older in favour of the newer
+    keep_older  retire the newer in favour of the older
+    keep        keep both; for a fading memory, count a use
+    dismiss     leave things as they are
+    accept      do what an actor proposed, such as marking the older as outdated
+
+    `ebbtide undo` takes a verdict back, and the review waits again.
     """
     if interactive and as_json:
         raise click.UsageError("--interactive does not go with --json")
@@ -102,10 +105,15 @@ def _ask(memory: Memory, queue: list[Review]) -> None:
 
 
 def _prompt(answers: tuple[str, ...]) -> str:
+    """An answer goes by the start of its last word, so "k" is keep and "o" is keep_older."""
+    parts = {answer: answer.rpartition("_") for answer in answers}
+
     def meant(typed: str) -> str:
-        matches = [answer for answer in answers if answer.startswith(typed.strip().lower())]
+        start = typed.strip().lower()
+        matches = [answer for answer, (*_, word) in parts.items() if word.startswith(start) or answer == start]
         if len(matches) != 1:
-            raise click.BadParameter(printable(f"{typed!r} is not one of the answers, or its first letter"))
+            raise click.BadParameter(printable(f"{typed!r} is not one of the answers, or its letter"))
         return matches[0]
 
-    return str(click.prompt(", ".join(f"({answer[0]}){answer[1:]}" for answer in answers), "later", value_proc=meant))
+    shown = ", ".join(f"{head}{joint}({word[0]}){word[1:]}" for head, joint, word in parts.values())
+    return str(click.prompt(shown, "later", value_proc=meant))

@@ -20,6 +20,7 @@ _NOTES = {
     33: Note("Plum tart sells out by noon at the weekend.", "shop"),
     45: Note("Stonebridge Mill delivers the flour on Fridays.", "suppliers", "Stonebridge Mill delivers flour"),
     58: Note("The scales by the window read 5 grams heavy.", "equipment"),
+    64: Note("Harbour Cafe now wants its crates left in the yard, since the builders came.", "deliveries"),
     70: Note("The health inspector wants the fridge log signed every day.", "shop"),
     81: Note("The market stall opens at 8 on Saturdays.", "market"),
     84: Note("The cold room is kept at 5 degrees.", "equipment"),
@@ -35,6 +36,8 @@ QUESTIONS = (
     ("Which day does the mill deliver flour?", 1, 30),
     ("Where is the spare key for the van?", 1, None),
     ("How cold is the cold room kept?", 2, None),
+    ("At which door does Harbour Cafe want its crates?", 2, None),
+    ("Where did Harbour Cafe use to want its crates?", 1, None),
 )
 
 

@@ -53,6 +53,15 @@ def _spooled(path: Path, stack: ExitStack) -> Path:
     return copy
 
 
+def _revise(memory: Memory, scope: str | None, *, err: bool) -> None:
+    with progress_bars() as progress:
+        report = memory.consolidate(scope=scope, actors=("merge", "revise"), progress=progress)
+    found, waiting = counted(report.counts.get("outdated", 0), "change", "changes"), f"{report.reviews:,}"
+    click.echo(f"Found {found} of fact. Reviews waiting: {waiting}.", err=err)
+    for name, problem in report.problems.items():
+        notice(f"The {name} is failing: {problem}")
+
+
 @click.command("import")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path))
 @click.option("--format", type=click.Choice(transfer.FORMATS, case_sensitive=False), help="Default: detect it.")
@@ -61,15 +70,24 @@ def _spooled(path: Path, stack: ExitStack) -> Path:
 @click.option("--day-first/--month-first", default=None, help="How to read a date such as 01/02/2026.")
 @click.option("--dry-run", is_flag=True, help="Read and check, without opening the store.")
 @click.option("--no-embed", is_flag=True, help="Leave the vectors for later.")
+@click.option("--revise", is_flag=True, help="Then look for changed facts, which is slow with the change model.")
 @common_options
 def import_(
-    paths: tuple[Path, ...], dry_run: bool, no_embed: bool, store: str | None, as_json: bool, **options: Any
+    paths: tuple[Path, ...],
+    dry_run: bool,
+    no_embed: bool,
+    revise: bool,
+    store: str | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Import notes, tables, chats or another memory program's files.
 
     PATH is a file, a folder, or - for standard input. Importing again adds nothing twice. A row that
     cannot be read is named by file and line, the rest goes in, and the exit status is 1.
     """
+    if revise and (dry_run or no_embed):
+        raise click.UsageError("--revise does not go with --dry-run or --no-embed")
     for path in paths:
         if str(path) != "-":
             with explained(f"read {path}"):  # before a store is made for nothing
@@ -88,6 +106,11 @@ def import_(
         if memory and not no_embed and report.imported + report.repeats:
             with progress_bars() as progress:
                 memory.settle(progress=progress)
+        if memory and revise:
+            _revise(memory, options["scope"], err=as_json)
+        elif memory and report.imported and not as_json:
+            waiting = counted(memory.stats(options["scope"]).backlog["revise"])
+            click.echo(f"Not yet checked for changed facts: {waiting}. `ebbtide consolidate` does that.")
     if not report.ok:
         raise click.exceptions.Exit(1)
 

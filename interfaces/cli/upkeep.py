@@ -27,7 +27,7 @@ _SHOWN_OF_A_KIND = 10
 
 @click.command()
 @click.option(
-    "--actor", "actors", multiple=True, help="Only this one: embedder, merge, cluster, relate, promote, decay."
+    "--actor", "actors", multiple=True, help="Only this one: embedder, merge, revise, cluster, relate, promote, decay."
 )
 @click.option("--scope", help="Only this scope.")
 @click.option("--context", help="Narrow the recurring tags and most important memories to this context.")

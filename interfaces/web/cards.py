@@ -10,7 +10,7 @@ from ebbtide.interfaces.web.calls import Call
 _EXCERPT_CHARACTERS = 320
 _CONTEXT_CHARACTERS = 60
 _SUBJECTS = 3
-_FIELDS = ("id", "scope", "tags", "status", "tier", "energy", "pinned", "at", "conflicts")
+_FIELDS = ("id", "scope", "tags", "status", "tier", "energy", "pinned", "at", "conflicts", "outdated_by", "expires")
 
 
 def excerpt(text: str, most: int) -> str:

@@ -7,11 +7,12 @@ from msgspec import Meta, Struct
 from ebbtide.interfaces.web.calls import Call, Position
 from ebbtide.interfaces.web.cards import entries
 
-_DECISIONS = ("flagged", "archived", "promoted", "clustered", "linked", "merged", "asked")
-_CHANGES = ("answered", "consolidated", "superseded", "edited", "forgotten", "erased", "undone")
+_DECISIONS = ("flagged", "archived", "promoted", "clustered", "linked", "merged", "outdated", "asked")
+_CHANGES = ("answered", "consolidated", "superseded", "edited", "expiry_set", "forgotten", "erased", "undone")
 _KINDS = {
     "decisions": (*_DECISIONS, *_CHANGES),
     "merges": ("merged", "consolidated", "superseded"),
+    "changes": ("outdated", "superseded", "expiry_set"),
     "tiers": ("flagged", "archived", "promoted"),
     "links": ("clustered", "linked"),
     "all": None,
@@ -20,7 +21,7 @@ _KINDS = {
 
 class _Feed(Struct):
     scope: str | None = None
-    show: Literal["decisions", "merges", "tiers", "links", "all"] = "decisions"
+    show: Literal["decisions", "merges", "changes", "tiers", "links", "all"] = "decisions"
     before: Position | None = None
     limit: Annotated[int, Meta(ge=1, le=200)] = 30
 

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from ebbtide import InvalidInputError, Reader, Record
+from ebbtide.interfaces.findings import finding_about
 from ebbtide.interfaces.web.calls import Call, Position
 from ebbtide.interfaces.web.cards import card, excerpt
 
@@ -47,7 +48,8 @@ def search(call: Call) -> object:
         page = reader.list(
             scopes, limit=wanted.limit, offset=start, order=wanted.order, status=wanted.status, **filters
         )
-        return {"memories": [card(record) for record in page], "total": page.total, "more": page.total > stop}
+        cards, as_of = [card(record) for record in page], wanted.position and call.time_of(wanted.position)
+        return {"memories": cards, "total": page.total, "more": page.total > stop, "as_of": as_of}
     if wanted.status != "current":
         raise InvalidInputError(
             f"search covers current memories only; clear the query to list the {wanted.status} ones"
@@ -56,7 +58,7 @@ def search(call: Call) -> object:
         wanted.q, scope=scopes or reader.scopes() or "default", limit=stop + 1, record=False, **filters
     )
     found = [card(hit) for hit in hits[start:stop]]
-    return {"memories": found, "more": len(hits) > stop, "mode": hits.mode, "notice": hits.notice}
+    return {"memories": found, "more": len(hits) > stop, "mode": hits.mode, "notice": hits.notice, "weak": hits.weak}
 
 
 def one(call: Call) -> object:
@@ -73,6 +75,7 @@ def one(call: Call) -> object:
     shown = history if len(history) <= _HISTORY else [history[0], *history[1 - _HISTORY :]]
     return {
         "memory": record,
+        "finding": finding_about(reader, record),
         "curve": None if record.status == "erased" else call.memory.energy_curve(record.id, days_ahead=14),
         "policy": call.memory.policy,
         "as_of": None if wanted.position is None else call.time_of(wanted.position),

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -172,9 +173,13 @@ def test_a_review_marks_the_differing_words_and_takes_a_verdict(memory, ids, vis
     press(page.locator(".toast"), "Undo")
     expect(page.locator(".toast")).to_contain_text("Undid")
     assert memory.get(ids.old).status == "current"
+    expect(page.locator(".review")).to_have_count(2)
     press(page, "Keep it fresh")
-    expect(page.get_by_text("Nothing to review")).to_be_visible()
+    expect(page.locator(".review")).to_have_count(1)
     assert memory.get(ids.fading).uses == 1
+    press(page.locator(".toast"), "Undo")
+    expect(page.locator(".review")).to_have_count(2)
+    assert memory.get(ids.fading).uses == 0
 
 
 def test_forgetting_can_be_taken_back_and_erasing_is_off_by_default(memory, ids, visit):
@@ -351,3 +356,46 @@ def test_the_theme_follows_the_system_until_it_is_switched(visit):
     press(page, "light and dark")
     page.reload()
     assert wait_for(is_light)
+
+
+def test_an_outdated_memory_is_marked_explained_and_restored(memory, visit):
+    old = memory.remember("The team standup is at nine")
+    new = memory.remember("The team standup moved to the afternoon, after lunch")
+    memory.consolidate()
+    page = visit(f"id={old.id}")
+    expect(page.locator(".hit", has_text="Outdated")).to_contain_text("at nine")
+    expect(page.locator(".finding")).to_contain_text(f"Outdated by {new.id}, 75% confident.")
+    press(page.locator(".finding"), "Undo")
+    expect(page.locator(".note.warning")).to_have_count(0)
+    assert memory.get(old.id).outdated_by is None
+    open_tab(page, "Activity")
+    expect(page.locator(".entry.undone")).to_contain_text(f"{new.id} outdates {old.id}")
+
+
+def test_an_expiry_is_shown_as_of_the_time_that_is_looked_at(memory, clock, visit):
+    saved = memory.remember("The door code is 4471", expires=clock() + timedelta(days=1))
+    clock.advance(days=2)
+    memory.remember("The van is green")
+    page = visit(f"id={saved.id}")
+    expect(page.get_by_text("Expired Jan 6, 2026")).to_have_count(2)
+    page.get_by_role("slider").fill(str(saved.position))
+    expect(page.get_by_text("Expires Jan 6, 2026")).to_have_count(2)
+    open_tab(page, "Activity")
+    expect(page.locator(".entry")).to_contain_text("expires on 2026-01-06")
+
+
+def test_each_verdict_on_a_doubtful_change_is_undone_in_one_step(memory, visit):
+    memory.set_policy({"confidence": {"act_from": 0.8}})  # the wording rule is less sure than that
+    old = memory.remember("The team standup is at nine")
+    new = memory.remember("The team standup moved to the afternoon, after lunch")
+    memory.consolidate()
+    page = visit("view=reviews")
+    for label, effect in (
+        ("Mark older as outdated", (new.id, "current")),
+        ("Older replaces newer", (None, "superseded")),
+    ):
+        press(page, label)
+        expect(page.get_by_text("Nothing to review")).to_be_visible()
+        assert (memory.get(old.id).outdated_by, memory.get(new.id).status) == effect
+        press(page.locator(".toast"), "Undo")
+        expect(page.locator(".review")).to_have_count(1)

@@ -47,7 +47,7 @@ class SlowEmbedder(WordEmbedder):
 def environment(embedder="support:WordEmbedder", **more):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("EBBTIDE_")}
     path = os.pathsep.join(filter(None, (str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH"))))
-    return inherited | {"PYTHONPATH": path, "EBBTIDE_EMBEDDER": embedder, **more}
+    return inherited | {"PYTHONPATH": path, "EBBTIDE_EMBEDDER": embedder, "EBBTIDE_DETECTOR": "none", **more}
 
 
 class Caller:

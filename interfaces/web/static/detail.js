@@ -7,9 +7,9 @@ import { energy } from "./energy.js";
 import { offerErase } from "./erase.js";
 import { graph } from "./graph.js";
 import { life } from "./history.js";
-import { badge, button, empty, memoryText, tags } from "./parts.js";
+import { badge, button, empty, marks, memoryText, tags } from "./parts.js";
 import { href, memoryHref, place } from "./place.js";
-import { count, moment, number, sentence } from "./words.js";
+import { count, moment, number, percent, sentence } from "./words.js";
 
 const section = (title, ...content) => h("section", { class: "part" }, h("h3", null, title), content);
 const pairs = (className, values) =>
@@ -29,6 +29,13 @@ function actions({ memory, history }) {
       : h("span", { class: "quiet aside" }, "To erase here, start the server with ", h("code", null, "--allow-erase"), "."));
 }
 
+function outdating({ memory, finding }) {
+  return finding && h("p", { class: "notice finding" },
+    h("span", null, "Outdated by ", h("a", { class: "id", href: memoryHref(memory.outdated_by) }, memory.outdated_by),
+      `, ${percent(finding.strength)} confident.`),
+    !place.position && !session.read_only && button("Undo", () => undo(finding.position), { class: "small", "data-key": "not-outdated" }));
+}
+
 export function detail() {
   const node = h("article", { class: "panel detail", "aria-label": "Memory", tabindex: -1 });
   const curve = energy();
@@ -39,11 +46,13 @@ export function detail() {
     const { memory } = answer;
     fill(node,
       h("header", null,
-        h("div", { class: "meta" }, badge(memory), memory.pinned && h("span", { class: "note" }, "Pinned"), h("code", null, memory.id), close()),
+        h("div", { class: "meta" }, badge(memory), memory.pinned && h("span", { class: "note" }, "Pinned"), marks(memory, answer.as_of),
+          h("code", null, memory.id), close()),
         h("h2", { class: memory.text.length > 280 ? "memory-text long" : "memory-text" }, memoryText(memory)),
         h("div", { class: "meta" }, h("bdi", { class: "scope", title: "Scope" }, memory.scope), tags(memory.tags)),
         memory.id !== place.id && h("p", { class: "notice" }, `${place.id} was merged into this memory.`),
         memory.superseded_by && relation("Superseded by ", memory.superseded_by),
+        outdating(answer),
         memory.conflicts.map((id) => relation("Contradicted by ", id)),
         pairs("figures", {
           Energy: memory.energy.toFixed(2),

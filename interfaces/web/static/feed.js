@@ -7,7 +7,7 @@ import { button, choices, empty, failure, heading, quote, scopeName, summary } f
 import { href, place } from "./place.js";
 import { capital, clock, count, date, number, percent } from "./words.js";
 
-const SHOWN = { decisions: "Decisions", merges: "Merges", tiers: "Tiers", links: "Links", all: "Every event" };
+const SHOWN = { decisions: "Decisions", merges: "Merges", changes: "Changed facts", tiers: "Tiers", links: "Links", all: "Every event" };
 
 function entry(event, fresh) {
   const then = href({ view: null, position: event.position, id: event.memories[0]?.id });

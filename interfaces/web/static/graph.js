@@ -7,7 +7,7 @@ import { count } from "./words.js";
 
 const ROW = 48; // as .neighbour in charts.css
 const [WIDTH, HUB, NODE] = [104, 16, 94];
-const KNOWN = ["related", "contradicts", "consolidated_from"];
+const KNOWN = ["related", "contradicts", "consolidated_from", "outdates"];
 
 const kind = (link) => (KNOWN.includes(link.type) ? link.type : "custom");
 const directed = (link) => link.type !== "related" && link.type !== "contradicts";
@@ -27,7 +27,7 @@ function neighbour(link) {
   const words = !directed(link) ? type : link.target === link.other.id ? `this → ${type}` : `${type} → this`;
   return h("li", null,
     h("a", { class: "neighbour", href: memoryHref(link.other.id), "data-key": `link-${link.position}-${link.other.id}` },
-      h("span", { class: `link-type ${kind(link)}` }, h("bdi", null, words), ` · strength ${link.strength.toFixed(2)}`,
+      h("span", { class: `link-type ${kind(link)}` }, h("bdi", null, words), ` · ${link.type === "outdates" && link.automatic ? "confidence" : "strength"} ${link.strength.toFixed(2)}`,
         link.other.status !== "current" && ` · ${link.other.status}`),
       h("span", null, memoryText(link.other))));
 }

@@ -2,12 +2,21 @@
 
 import { fill, h, svg } from "./dom.js";
 import { memoryHref, place } from "./place.js";
-import { TIERS, capital, sentence } from "./words.js";
+import { TIERS, capital, moment, sentence } from "./words.js";
 
 export function badge(memory) {
   const current = memory.status === "current";
   const name = current ? memory.tier : memory.status;
   return h("span", { class: `badge ${name}` }, current ? TIERS[name] : capital(name));
+}
+
+// `now` is the time that is being looked at. A hit has a score, and had not expired when it was found.
+export function marks(memory, now) {
+  const over = memory.score == null && new Date(memory.expires) <= new Date(now ?? Date.now());
+  return [
+    memory.outdated_by && h("span", { class: "note warning" }, "Outdated"),
+    memory.expires && h("span", { class: over ? "note warning" : "note" }, `${over ? "Expired" : "Expires"} ${moment(memory.expires)}`),
+  ];
 }
 
 export const memoryText = (memory) =>

@@ -8,6 +8,7 @@ import { memoryHref, place } from "./place.js";
 import { capital, date } from "./words.js";
 
 const KINDS = { "": "All", conflict: "Conflicts", duplicate: "Duplicates", proposal: "Proposals", fading: "Fading" };
+const ORDER = ["accept", "merge", "supersede", "keep_older", "keep", "dismiss"];
 const LIKELIEST = { conflict: "supersede", duplicate: "merge", proposal: "accept", fading: "keep" };
 
 // For each verdict: its button, and what is said once it is given.
@@ -15,6 +16,7 @@ const DISMISS = ["Dismiss", "Dismissed."];
 const ON_A_PAIR = {
   merge: ["Merge", "Merged into one memory."],
   supersede: ["Newer replaces older", "The newer one has replaced the older."],
+  keep_older: ["Older replaces newer", "The older one has replaced the newer."],
   keep: ["Keep both", "Kept both."],
   dismiss: DISMISS,
 };
@@ -24,6 +26,7 @@ const VERDICTS = {
   proposal: { ...ON_A_PAIR, accept: ["Accept", "Accepted."], keep: ["Leave as it is", "Left as it is."] },
   fading: { keep: ["Keep it fresh", "Kept, which counts as a use."], dismiss: ["Let it fade", "Left to fade."] },
 };
+const ON_A_CHANGE = { ...ON_A_PAIR, accept: ["Mark older as outdated", "Marked as outdated. Recall still shows it."] };
 
 function side(review, memory, n) {
   return h("div", { class: n ? "side newer" : "side" },
@@ -38,10 +41,10 @@ function side(review, memory, n) {
 
 function card(review, n) {
   const likeliest = (verdict) => verdict === LIKELIEST[review.kind];
-  const verdicts = review.verdicts.toSorted((a, b) => likeliest(b) - likeliest(a)).map((verdict) => {
-    const [label, done] = VERDICTS[review.kind][verdict];
+  const verdicts = review.verdicts.toSorted((a, b) => likeliest(b) - likeliest(a) || ORDER.indexOf(a) - ORDER.indexOf(b)).map((verdict) => {
+    const [label, done] = (review.actor === "revise" ? ON_A_CHANGE : VERDICTS[review.kind])[verdict];
     // The second click of a double click would land on the review that moves up.
-    const answer = (event) => event.detail > 1 || change("resolve", { review: review.id, verdict }, done, { undoable: review.kind !== "fading" });
+    const answer = (event) => event.detail > 1 || change("resolve", { review: review.id, verdict }, done, { undoable: true });
     return button(label, answer, { class: likeliest(verdict) && review.kind !== "fading" && "solid", "data-key": `${review.id}-${verdict}` });
   });
   return h("article", { class: "panel review", tabindex: -1, "data-key": `review-${n}`, "aria-label": `${capital(review.kind)} ${review.id}` },
@@ -64,7 +67,7 @@ export function reviews() {
       waiting.map(card),
       more && h("p", { class: "quiet pager" }, "More are waiting. They move up as you answer these."),
       !waiting.length && h("div", { class: "panel" },
-        empty("Nothing to review", "Contradictions, likely duplicates and fading memories wait here for your verdict.")));
+        empty("Nothing to review", "Contradictions, doubtful changes, likely duplicates and fading memories wait here for your verdict.")));
     if (document.activeElement === list) cards()[Math.min(focused, waiting.length - 1)]?.focus({ preventScroll: true });
   }
 

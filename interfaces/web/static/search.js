@@ -2,7 +2,7 @@
 
 import { loader } from "./api.js";
 import { fill, h, svg } from "./dom.js";
-import { badge, button, empty, failure, memoryText, options, scopeName, tags } from "./parts.js";
+import { badge, button, empty, failure, marks, memoryText, options, scopeName, tags } from "./parts.js";
 import { memoryHref, place } from "./place.js";
 import { TIERS, count, date, number, percent } from "./words.js";
 
@@ -10,7 +10,7 @@ const PAGE = 25;
 const TYPING_MS = 150;
 const STATUSES = { "": "Current", superseded: "Superseded", merged: "Merged", forgotten: "Forgotten", erased: "Erased" };
 const ORDERS = { "": "Newest", oldest: "Oldest", important: "Most important", energetic: "Most energy" };
-const REASONS = { keyword: "words", exact: "exact match", conflict: "contradicts a hit" };
+const REASONS = { keyword: "words", exact: "exact match", conflict: "contradicts a hit", successor: "outdating a hit", predecessor: "holding before a hit" };
 
 const field = (label, control) => h("label", { class: "field" }, h("span", null, label), control);
 
@@ -23,7 +23,7 @@ function reasons(why) {
     h("span", null, "Found by ", shares.map(([name, share]) => `${REASONS[name] ?? name}\u00a0${percent(share)}`).join(" · ")));
 }
 
-function row(memory) {
+function row(memory, now) {
   return h("li", null,
     h("a", { class: "hit", href: memoryHref(memory.id), "data-key": memory.id },
       h("span", { class: "hit-text" }, memoryText(memory)),
@@ -31,6 +31,7 @@ function row(memory) {
         badge(memory),
         memory.pinned && h("span", { class: "note" }, "Pinned"),
         memory.conflicts.length > 0 && h("span", { class: "note warning" }, "Contradicted"),
+        marks(memory, now),
         scopeName(memory.scope),
         Boolean(memory.context) && h("bdi", { class: "context", title: "Context" }, memory.context),
         tags(memory.tags.slice(0, 4)),
@@ -112,14 +113,15 @@ export function search() {
     }
   }
 
-  function show({ memories, total, more, mode, notice }) {
+  function show({ memories, total, more, mode, notice, weak, as_of }) {
     if (!memories.length && offset) return turn(0);
     const range = `${number(offset + 1)}–${number(offset + memories.length)}`;
     const how = mode === "keyword" ? "by words alone" : "by words and meaning";
     fill(tally, mode ? `${more || offset ? `Hits ${range}` : count(memories.length, "hit")}, ${how}` : count(total, "memory", "memories"));
     fill(results,
       notice && h("p", { class: "notice" }, notice),
-      memories.length ? h("ul", null, memories.map(row)) : nothing(given()),
+      weak && memories.length > 0 && h("p", { class: "notice" }, "Even the best hit is weak. The store may not hold the answer."),
+      memories.length ? h("ul", null, memories.map((memory) => row(memory, as_of))) : nothing(given()),
       (more || offset > 0) && h("div", { class: "pager" },
         button("Previous", () => (turn(offset - PAGE), node.scrollIntoView()), { disabled: !offset, "data-key": "previous" }),
         h("span", { class: "quiet" }, range),
