@@ -1,10 +1,9 @@
 """The current memories of the scopes that a recall names, and the statistics that ranking takes from them."""
 
-from functools import cached_property
-
 import numpy as np
 
 from ebbtide.events.base import Status
+from ebbtide.events.lazy import lazy
 from ebbtide.events.units import to_datetime
 from ebbtide.projections.search.index import Index
 from ebbtide.projections.state import CURRENT, State
@@ -36,27 +35,27 @@ class Population:
         retired = since < changes.size and (changes["status"][since:] != CURRENT).any()
         return len(self.mask) == self.state.memories.size and not retired
 
-    @cached_property
+    @lazy
     def mean_length(self) -> float:
         return max(float(self.index.documents["length"].take(self.rows).mean()), 1.0)
 
-    @cached_property
+    @lazy
     def has_authors(self) -> bool:
         return bool(self.index.documents["author"].take(self.rows).any())
 
-    @cached_property
+    @lazy
     def windows(self) -> Array:
         return self.index.windows_of(self.rows).astype(np.intp)
 
-    @cached_property
+    @lazy
     def unembedded(self) -> Array:
         return np.asarray(self.rows[self.index.documents["windows"].take(self.rows) == 0])
 
-    @cached_property
+    @lazy
     def sample(self) -> Array:
         return self.index.windows.floats(self.windows[:: len(self.windows) // _SAMPLE + 1])
 
-    @cached_property
+    @lazy
     def mean_vector(self) -> Array:
         return np.asarray(self.sample.mean(axis=0) * np.float32(self.trust))
 
@@ -69,7 +68,7 @@ class Population:
             del self.sample
         return self._directions[share]
 
-    @cached_property
+    @lazy
     def _directions(self) -> dict[float, Array]:
         return {}
 

@@ -1,10 +1,10 @@
 """Picks the memories that could rank high, so that only those are scored in full. In a small scope, all are."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
+from ebbtide.events.lazy import lazy
 from ebbtide.projections.search.vectors import bits_in
 from ebbtide.projections.table import Array
 from ebbtide.recall.keyword import Matches
@@ -92,7 +92,7 @@ class Shortlist:
         rough = self._rough(windows)
         return windows[smallest(rough, max(most * count // len(people.rows), 3 * _BY_SIGNS))], rough
 
-    @cached_property
+    @lazy
     def _all(self) -> Array:
         return self._table.distances(self._first)
 

@@ -16,6 +16,7 @@ _AROUND_NEGATION = NEGATIONS | word_set("do does did longer anymore")
 _FIRST_PERSON = word_set("I i me my mine we us our")
 _PLAIN = {"has": "have", "without": "no", "with": "", "some": "", "any": ""}
 _MUTUAL = word_set("and or & with met married vs versus")
+_LONGEST_PAIR_WORDS, _LONGEST_LIST = 100, 500  # the search for either costs the square of its length
 
 # How people say that something is an update. It is no part of the fact.
 _TIMELY = word_set("now nowadays still currently presently always actually instead")
@@ -76,10 +77,10 @@ def conflict(first: Statement, second: Statement) -> str | None:
 def _in_any_order(text: str, before: list[str], swapped: list[str], after: list[str]) -> bool:
     """Whether the first and last of these words can change places, as neighbours and the members of a list can."""
     one, *between, other = swapped
-    for place, word in enumerate(between):
+    for place, word in enumerate(between if len(between) <= _LONGEST_PAIR_WORDS else ()):
         # "Red wine and white wine" is a list too, but "Ana cooks and Ben cleans" is not.
         ending, opening = between[:place], between[place + 1 :]
         if word in _MUTUAL and ending == after[:place] and opening == before[len(before) - len(opening) :]:
             return True
-    listed = rf"{re.escape(one)} ?,([^.;:]*(,|\band|\bor))? ((an?|the) )?{re.escape(other)}"
+    listed = rf"{re.escape(one)} ?,([^.;:]{{0,{_LONGEST_LIST}}}(,|\band|\bor))? ((an?|the) )?{re.escape(other)}"
     return not between or bool(re.search(listed, text, re.IGNORECASE))

@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
+from ebbtide.events.lazy import lazy
 from ebbtide.text import wording
 from ebbtide.text.words import STOP_WORDS, folded
 
@@ -24,23 +24,23 @@ class Statement:
 
     text: str
 
-    @cached_property
+    @lazy
     def prose(self) -> str:
         """Two commands or two tables that differ are two examples, so only the sentences around them can disagree."""
         text = _NOT_PROSE.sub("", self.text)
         around, quoted = _QUOTED.subn("", text)
         return "" if quoted and not any(map(str.isalpha, around)) else re.sub(_LINK, r"\1", text)
 
-    @cached_property
+    @lazy
     def whole_form(self) -> wording.Form:
         return wording.form(self.text)
 
-    @cached_property
+    @lazy
     def form(self) -> wording.Form:
         """The form of the prose."""
         return self.whole_form if self.prose == self.text else wording.form(self.prose)
 
-    @cached_property
+    @lazy
     def names(self) -> set[str]:
         """The words that are quoted as code, or have a capital inside a sentence. They are given in lower case."""
         found = (code or word for word, code in _NAME.findall(self.prose) if code or not word.islower())
@@ -50,7 +50,8 @@ class Statement:
         """Whether both have sentences, with the same numbers and no name in the place of another."""
         if not (self.form and other.form) or wording.numbers(self.text) != wording.numbers(other.text):
             return False
-        return any(
-            all(folded(name) in text for name in one.names)
-            for one, text in ((self, folded(other.text)), (other, folded(self.text)))
-        )
+        return self._is_named_in(other) or other._is_named_in(self)
+
+    def _is_named_in(self, other: "Statement") -> bool:
+        text = folded(other.text)
+        return all(name in text for name in set(map(folded, self.names - other.names)).difference(text.split()))

@@ -13,6 +13,7 @@ from ebbtide.text.words import STOP_WORDS, folded, stem
 
 _SHORT_WORDS = 7  # in a longer sentence, an ordinary word for another is most often a synonym
 _SAME_SPELLING = 0.75
+_LONGEST_SPELLING = 100  # comparing two costs the square of their length
 
 _COUNTS = {
     word: str(number)
@@ -133,7 +134,7 @@ def _say_the_same(ours: list[str], theirs: list[str], names: set[str]) -> bool:
         return False
     if first in _SIDE and second in _SIDE:
         return _SIDE[first] == _SIDE[second]
-    is_word = (first + second).replace(" ", "").isalpha()
+    is_word = (first + second).replace(" ", "").isalpha() and max(len(first), len(second)) <= _LONGEST_SPELLING
     return is_word and first[:3] == second[:3] and SequenceMatcher(None, first, second).ratio() >= _SAME_SPELLING
 
 

@@ -1,9 +1,9 @@
 """Whether two texts say the same thing, judged by their words alone."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
+from ebbtide.text.unicode import normalized
 from ebbtide.text.words import STOP_WORDS
 
 Form = tuple[str, ...]
@@ -111,7 +111,7 @@ def form(text: str) -> Form:
 
     `verify` judges old merges by this, so a change that tells more texts apart needs a new version of the merge rule.
     """
-    text = unicodedata.normalize("NFC", text).strip()
+    text = normalized("NFC", text).strip()
     tokens = _tokens(text)
     if tokens[-1:] in (["."], ["。"]) and tokens[-2:-1] != ["."] and not _COMMAND.search(text[-200:]):
         tokens.pop()

@@ -6,10 +6,13 @@ A key's lowest bit is set unless it stands for a word that carries meaning.
 import re
 import threading
 import unicodedata
+from itertools import filterfalse
 
 import numpy as np
 import Stemmer
 from xxhash import xxh3_64_intdigest
+
+from ebbtide.text.unicode import normalized
 
 STOP_WORDS = frozenset(
     re.findall(
@@ -42,28 +45,34 @@ def word_key(word: str) -> int:
 
 def folded(text: str) -> str:
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+        text = normalized("NFC", _ACCENTS.sub("", normalized("NFKD", text)))
     return text.casefold()
+
+
+class _PerThread(threading.local):
+    """A stemmer must not be shared. A lock would do as well, but a forked child could inherit it held."""
+
+    def __init__(self) -> None:
+        self.stemmer = Stemmer.Stemmer("english")
+
+
+_per_thread = _PerThread()
+
+
+def stem(word: str) -> str:
+    return str(_per_thread.stemmer.stemWord(word))
 
 
 class _Chunks(dict[str, bytes]):
     """The packed keys of each run of characters between spaces. Most runs recur, so they are kept."""
-
-    def __init__(self) -> None:
-        self._stemmer = Stemmer.Stemmer("english")
-        self._lock = threading.Lock()
-
-    def stem(self, word: str) -> str:
-        with self._lock:
-            return str(self._stemmer.stemWord(word))
 
     def __missing__(self, chunk: str) -> bytes:
         text = _NEGATED.sub("not", folded(chunk))
         terms = [gram for run in _RUN.findall(text) for gram in (*run, *map(str.__add__, run, run[1:]))]
         text = _RUN.sub(" ", text)
         words = _WORD.findall(text)
-        terms += [self.stem(word) for word in words if word not in STOP_WORDS]
-        terms += [whole for whole in _IDENTIFIER.findall(text) if whole not in words]
+        terms += [stem(word) for word in words if word not in STOP_WORDS]
+        terms += filterfalse(set(words).__contains__, _IDENTIFIER.findall(text))
         terms += [number.replace(",", "") for number in _NUMBER_WITHIN.findall(text)]
         terms += [symbol for symbol in text if unicodedata.category(symbol) == "So"]
         keys = [word_key(term) for term in terms]
@@ -77,7 +86,6 @@ class _Chunks(dict[str, bytes]):
 
 
 _chunks = _Chunks()
-stem = _chunks.stem
 
 
 def packed_words(text: str) -> bytes:

@@ -5,11 +5,11 @@ import reprlib
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property
 
 from dateutil import parser
 
 from ebbtide.events.errors import InvalidInputError
+from ebbtide.events.lazy import lazy
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
@@ -61,7 +61,7 @@ class Dates:
         self._survey = survey
         self.proven: set[bool] = set()
 
-    @cached_property
+    @lazy
     def _order(self) -> bool | None:
         if self._day_first is not None:
             return self._day_first

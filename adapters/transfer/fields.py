@@ -3,7 +3,6 @@
 import json
 import re
 import reprlib
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -12,6 +11,7 @@ from typing import Any
 from ebbtide.adapters.transfer.dates import Dates
 from ebbtide.events import limits
 from ebbtide.events.errors import InvalidInputError
+from ebbtide.text.unicode import normalized
 
 Names = Mapping[str, tuple[str, ...]]
 
@@ -76,13 +76,13 @@ def string(value: object, what: str) -> str:
 
 def tidy(value: object, what: str) -> str:
     """A name, spelled one way: scopes, authors and tags are matched whole."""
-    return unicodedata.normalize("NFC", string(value, what)).replace("\xa0", " ").strip()
+    return normalized("NFC", string(value, what)).replace("\xa0", " ").strip()
 
 
 def number(value: object, what: str) -> float:
     with suppress(ValueError, OverflowError):
         if isinstance(value, str):
-            digits = unicodedata.normalize("NFKC", value).strip().removeprefix("'").replace(",", ".")
+            digits = normalized("NFKC", value).strip().removeprefix("'").replace(",", ".")
             return float(digits[:-1]) / 100 if digits.endswith("%") else float(digits)
         if isinstance(value, int | float) and not isinstance(value, bool):
             return float(value)

@@ -1,6 +1,5 @@
 """Debates and agents as callers see them, read from the log. Call all of this with the store's lock held."""
 
-import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
@@ -15,6 +14,7 @@ from ebbtide.projections.debates import entry_of
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.state import ERASED, State
 from ebbtide.store.store import Store
+from ebbtide.text.unicode import normalized
 
 _Sealed = TypeVar("_Sealed", bound=d.Sealed)
 
@@ -89,7 +89,7 @@ class Transcript(NamedTuple):
 
 def normalised(text: str) -> str:
     """What problems and positions are compared by."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(normalized("NFKC", text).casefold().split())
 
 
 def sealed_at(store: Store, position: int, kind: type[_Sealed]) -> tuple[Any, _Sealed | None]:
