@@ -62,14 +62,26 @@ def _is_twin(state: State, row: int, content: Content, like: Likeness) -> bool:
     return content.including(like.content).within_limits() and not kept_apart(state, row, like.row)
 
 
+def _are_twins(view: RuleView, row: int, other: int) -> bool:
+    content = view.content(row)
+    return any(_is_twin(view.state, row, content, like) for like in view.likenesses(content, [other]))
+
+
+def _no_longer_twins(view: RuleView, decision: Decision) -> bool:
+    """One batch may merge many twins into one memory, and each of them can bring it labels or a context."""
+    absorbed = view.state.memories.absorbed
+    if not isinstance(decision, Merged) or not (absorbed[decision.memory] or absorbed[decision.twin]):
+        return False
+    return not _are_twins(view, decision.twin, decision.memory)
+
+
 def joins_twins(view: RuleView, decision: Decision) -> bool:
     """Whether a cluster or a link would join two memories that are about to be merged."""
     state, bags = view.state, view.index.documents.bag
     for row, other in combinations(decision_kind(decision).rows(decision), 2):
-        if bags[row] == bags[other] and not (state.memories.keyed[row] or state.memories.keyed[other]):
-            content = view.content(row)
-            if any(_is_twin(state, row, content, like) for like in view.likenesses(content, [other])):
-                return state.meta.policy.merge.restatements
+        is_keyed = state.memories.keyed[row] or state.memories.keyed[other]
+        if bags[row] == bags[other] and not is_keyed and _are_twins(view, row, other):
+            return state.meta.policy.merge.restatements
     return False
 
 
@@ -146,6 +158,7 @@ RULE = Rule(
     decide,
     consumes=(Change.WRITTEN, Change.AMENDED, Change.EMBEDDED),
     revisits=orphaned,
+    is_premature=_no_longer_twins,
     audits={1: _follows_the_rule, 2: _follows_the_rule},
     reasons=_REASONS,
 )

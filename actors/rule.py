@@ -24,7 +24,7 @@ class Rule(NamedTuple):
     due: Callable[[State, int], Array] | None = None
     # Whether a change to this memory is worth waking for at once, and not when writing pauses.
     is_pressing: Callable[[State, int], bool] | None = None
-    # Whether another actor's decision must come first. The writer checks it, so that no actor waits for another.
+    # Whether another decision must come first, or has got in the way. The writer checks it, so that no actor waits.
     is_premature: Callable[[RuleView, Decision], bool] = lambda view, decision: False
     # For every version ever released: whether a decision follows from its inputs and the state before it.
     audits: Mapping[int, Callable[[RuleView, Decision, Basis], bool]] = {}

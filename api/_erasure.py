@@ -34,7 +34,7 @@ def _copies(store: Store, targets: EraseTargets) -> list[str]:
             unmerged = [edge.other for edge in edges if state.links.type[edge.entry] == LinkType.RESTATED_BY]
             ((same_words, _),) = index.find(state.memories.scope[row], [index.documents.bag[row]])
             for other in (
-                *store.identities().find(fingerprint(state.scope_of(row), content)),
+                *store.identities().find(fingerprint(state.scope_of(row), content)).tolist(),
                 *unmerged,
                 *same_words.tolist(),
             ):

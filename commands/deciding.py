@@ -20,12 +20,15 @@ class Proposed(NamedTuple):
     link_name: str = ""  # the type of a custom link, which only the writer may seal
 
 
-def _is_stale(state: State, decision: Decision, seen: int) -> bool:
+def _is_stale(state: State, decision: Decision, seen: int, grown: set[int]) -> bool:
+    """`grown` are the memories that this batch has merged twins into. They may take more, if the rule still agrees."""
     m, kind = state.memories, decision_kind(decision)
+    exempt = grown if isinstance(decision, v.Merged) else ()
     return state.meta.policy_position > seen or any(
         max(m.revised[row], m.edited[row]) > seen
         or (kind.rests_on_energy and m.last_use[row] > 0 and state.uses.position[m.last_use[row] - 1] > seen)
         for row in kind.rows(decision)
+        if row not in exempt
     )
 
 
@@ -56,22 +59,24 @@ class Propose(Command[list[list[int] | None]], frozen=True):
     checkpoint_name: str = ""  # if it is not the actor's
 
     def apply(self, txn: Transaction) -> list[list[int] | None]:
-        results = [self._decide(txn, proposed) for proposed in self.proposals]
+        grown: set[int] = set()
+        results = [self._decide(txn, proposed, grown) for proposed in self.proposals]
         name = self.checkpoint_name or self.actor
         if None not in results and self.checkpoint > txn.store.log.checkpoint(name):
             txn.store.log.set_checkpoint(name, self.checkpoint)
         return results
 
-    def _decide(self, txn: Transaction, proposed: Proposed) -> list[int] | None:
+    def _decide(self, txn: Transaction, proposed: Proposed, grown: set[int]) -> list[int] | None:
         state, decision = txn.state, proposed.decision
         if (
-            _is_stale(state, decision, proposed.seen)
+            _is_stale(state, decision, proposed.seen, grown)
             or not allowed(state, decision)
             or self.is_premature(txn.store, decision)
         ):
             return None
         if isinstance(decision, v.Merged):
             decision = replace(decision, before=state.standing(decision.memory))
+            grown.add(decision.memory)
         elif isinstance(decision, v.Linked) and decision.links[0].type == LinkType.CUSTOM:
             decision = replace(decision, sealed=txn.store.keys.seal(decision.memory, proposed.link_name.encode()))
         cause = state.last_position_of(decision_kind(decision).subjects(decision)[0][1])

@@ -17,7 +17,7 @@ from ebbtide.events.vocabulary import Edited, ExpirySet, Linked, PolicyChanged
 from ebbtide.projections.energy import MAX_STRENGTH, base_strength
 from ebbtide.projections.ids import row_of
 from ebbtide.projections.kinds.saves import forgetting
-from ebbtide.projections.links import edges
+from ebbtide.projections.links import links_from
 from ebbtide.recall.records import link_type
 from ebbtide.text.entities import entities_in
 
@@ -111,7 +111,7 @@ class Relate(Command[Changed], frozen=True):
             raise RefusedError("an erased memory cannot be linked")
         if state.memories.scope[row] != state.memories.scope[other]:
             raise RefusedError("these memories are in different scopes, and links never cross scopes")
-        existing = (edge.entry for edge in edges(state, row) if edge.outgoing and edge.other == other)
+        existing = links_from(state, row, other)
         if not any(not state.links.automatic[entry] and link_type(txn.store, entry) == name for entry in existing):
             link = Link(other, link_kind(name), strength)
             sealed = txn.store.keys.seal(row, name.encode()) if link.type == LinkType.CUSTOM else b""

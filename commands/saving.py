@@ -14,10 +14,11 @@ from ebbtide.events.units import ONE
 from ebbtide.events.vocabulary import Carried, Remembered, Repeated, Superseded
 from ebbtide.projections.energy import base_strength, counts_as_use
 from ebbtide.projections.ids import id_of, row_of
-from ebbtide.projections.links import absorbed_by, conflicts_of
+from ebbtide.projections.links import conflicts_of, merged_at
 from ebbtide.projections.outdating import later_versions
 from ebbtide.projections.search.identities import fingerprint, identity
 from ebbtide.projections.state import CURRENT, MERGED, State
+from ebbtide.projections.table import Array
 from ebbtide.recall.earlier import maybe_outdated
 from ebbtide.recall.likeness import Similar, similar_to
 from ebbtide.recall.records import Record
@@ -80,7 +81,9 @@ class Save(Command[list[Saved]], frozen=True):
 def keyed(store: Store, scope: str, key: str) -> int | None:
     """The current memory with that key."""
     wanted = Content("", key=key)
-    rows = _same_identity(store, scope, wanted, store.identities().find(fingerprint(scope, wanted)))
+    rows = _same_identity(
+        store, scope, wanted, store.identities().live(store.state, fingerprint(scope, wanted)).tolist()
+    )
     return next((row for row, _ in rows if store.state.memories.status[row] == CURRENT), None)
 
 
@@ -90,6 +93,8 @@ def _same_identity(store: Store, scope: str, content: Content, rows: Iterable[in
         stored = store.content(row)
         if stored and identity(stored) == identity(content) and store.state.scope_of(row) == scope:
             yield row, stored
+        elif stored:
+            store.identities().rule_out(store.state, fingerprint(scope, content), row)
 
 
 def _done_already(txn: Transaction, draft: Draft) -> int | None:
@@ -113,16 +118,18 @@ def _to_supersede(txn: Transaction, draft: Draft) -> int | None:
     return old
 
 
-def _existing(txn: Transaction, draft: Draft, candidates: Iterable[int]) -> int | None:
+def _existing(txn: Transaction, draft: Draft, candidates: Array) -> int | None:
     """The memory that this save repeats or, by its key, replaces."""
     state, m, content = txn.state, txn.state.memories, draft.content
     if not content.key:
         if draft.supersedes:
             return _done_already(txn, draft)
-        candidates = (row for row in candidates if draft.at in (None, m.at[row]))
+        if draft.at is not None:
+            candidates = candidates[m["at"][candidates] == draft.at]
     wanted = draft.restore.status if draft.restore else Status.CURRENT
     retired = None
-    for row, stored in _same_identity(txn.store, draft.scope, content, candidates):
+    rows = (row for row in candidates.tolist() if draft.restore or m.status[state.survivor(row)] == CURRENT)
+    for row, stored in _same_identity(txn.store, draft.scope, content, rows):
         if content.key or draft.at is not None or not stored.dated:
             survivor = state.survivor(row)
             status, same_text = m.status[survivor], stored.text == content.text
@@ -139,7 +146,7 @@ def _still_says(state: State, row: int) -> bool:
     m = state.memories
     while m.status[row] == MERGED:
         source, row = row, m.successor[row] - 1
-        if m.text[row] > absorbed_by(state, row)[source]:
+        if m.text[row] > merged_at(state, source):
             return False
     return True
 
@@ -147,7 +154,8 @@ def _still_says(state: State, row: int) -> bool:
 def _save(txn: Transaction, draft: Draft) -> Saved:
     old, identities = _to_supersede(txn, draft), txn.store.identities()
     hashed = fingerprint(draft.scope, draft.content)
-    row = _existing(txn, draft, candidates) if (candidates := identities.find(hashed)) else None
+    candidates = identities.find(hashed) if draft.restore else identities.live(txn.state, hashed)
+    row = _existing(txn, draft, candidates) if len(candidates) else None
     if row is None:
         row, repeat = _add(txn, draft), False
         identities.add(hashed, row)

@@ -1,11 +1,13 @@
 """Links between memories. A memory inherits the links of every memory that was merged into it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
 
 from ebbtide.events.base import Action, LinkType
 from ebbtide.projections.state import CURRENT, ERASED, MERGED, State
+
+_MERGING = (LinkType.RESTATED_BY, LinkType.CONSOLIDATED_FROM)
 
 
 class Edge(NamedTuple):
@@ -23,6 +25,11 @@ def add_link(state: State, source: int, target: int, kind: LinkType, strength: i
     links.previous_of_source[entry], links.previous_of_target[entry] = m.last_link[source], m.last_link[target]
     m.last_link[source] = m.last_link[target] = entry + 1
     _set_live(state, entry, True)
+    for row in (source, target) if kind == LinkType.CONTRADICTS else ():
+        m.is_in_conflict[row] = 1
+        while m.status[row] == MERGED:
+            row = m.successor[row] - 1
+            m.is_in_conflict[row] = 1
 
 
 def _set_live(state: State, entry: int, live: bool) -> None:
@@ -31,62 +38,80 @@ def _set_live(state: State, entry: int, live: bool) -> None:
         for row in (links.source[entry], links.target[entry]):
             state.memories.automatic_links[row] += live - links.live[entry]
     links.live[entry] = live
+    for row in (links.source[entry], links.target[entry]) if live else ():
+        state.memories.links_swept[row] = min(state.memories.links_swept[row], links.position[entry] - 1)
 
 
 def set_links_made_at(state: State, row: int, position: int, *, live: bool) -> None:
-    for edge in own_edges(state, row, dead_too=True):
+    for edge in own_edges(state, row, dead_too=True, after=position - 1):
         if state.links.position[edge.entry] == position:
             _set_live(state, edge.entry, live)
 
 
 def drop_inferred_links(state: State, row: int) -> None:
     """Links that actors drew from a text do not outlive it."""
-    for edge in own_edges(state, row):
+    for edge in own_edges(state, row, after=state.memories.links_swept[row]):
         if state.links.automatic[edge.entry] or state.links.position[edge.entry] in state.queue.reviews:
             _set_live(state, edge.entry, False)
+    state.memories.links_swept[row] = state.position
 
 
-def own_edges(state: State, row: int, *, dead_too: bool = False) -> Iterator[Edge]:
-    """The links that name this very memory, newest first."""
+def own_edges(state: State, row: int, *, dead_too: bool = False, after: int = 0) -> Iterator[Edge]:
+    """The links that name this very memory and were made after a position, newest first."""
     links, entry = state.links, state.memories.last_link[row] - 1
-    while entry >= 0:
+    while entry >= 0 and links.position[entry] > after:
         outgoing = links.source[entry] == row
         if dead_too or links.live[entry]:
             yield Edge(entry, links.target[entry] if outgoing else links.source[entry], outgoing)
         entry = (links.previous_of_source[entry] if outgoing else links.previous_of_target[entry]) - 1
 
 
-def absorbed_by(state: State, row: int) -> dict[int, int]:
+def absorbed_by(state: State, row: int, *, after: int = 0) -> dict[int, int]:
     """The memories merged straight into this one, oldest merge first, each with the merge's position."""
     m, links = state.memories, state.links
     if not m.absorbed[row]:
         return {}
     return {
         edge.other: links.position[edge.entry]
-        for edge in reversed(list(own_edges(state, row)))
-        if links.type[edge.entry] in (LinkType.RESTATED_BY, LinkType.CONSOLIDATED_FROM)
-        and m.status[edge.other] == MERGED
-        and m.successor[edge.other] == row + 1
+        for edge in reversed(list(own_edges(state, row, after=after)))
+        if links.type[edge.entry] in _MERGING and m.status[edge.other] == MERGED and m.successor[edge.other] == row + 1
     }
+
+
+def merged_at(state: State, row: int) -> int:
+    """The position at which a merged memory was merged."""
+    links, successor = state.links, state.memories.successor[row] - 1
+    to_successor = (edge.entry for edge in own_edges(state, row) if edge.other == successor)
+    return next(links.position[entry] for entry in to_successor if links.type[entry] in _MERGING)
+
+
+def _members(state: State, row: int) -> Iterator[int]:
+    members = [row]
+    for member in members:
+        yield member
+        members.extend(absorbed_by(state, member))
 
 
 def family(state: State, row: int) -> list[int]:
     """A memory, and everything that was merged into it at any remove."""
-    members = [row]
-    for member in members:
-        members.extend(absorbed_by(state, member))
-    return members
+    return list(_members(state, row))
 
 
 def kept_apart(state: State, row: int, other: int) -> bool:
-    """Whether merging these two would rejoin a pair that an undo has separated."""
-    pairs = product(family(state, row), family(state, other)) if state.meta.vetoes else ()
+    """Whether merging these two survivors would rejoin a pair that an undo has separated."""
+    vetoes, absorbed = state.meta.vetoes, state.memories.absorbed
+    pairs: Iterable[tuple[int, int]]
+    if len(vetoes) <= absorbed[row] + absorbed[other]:  # go through whichever are fewer
+        vetoed = ((one, two) for action, one, two in vetoes if action == Action.MERGE)
+        pairs = (each for each in vetoed if set(map(state.survivor, each)) == {row, other})
+    else:
+        pairs = product(family(state, row), family(state, other))
     return any(state.vetoed(Action.MERGE, *each) for each in pairs)
 
 
 def edges(state: State, row: int) -> Iterator[Edge]:
     """The links of a memory's family, each pointing at the survivor on its other end."""
-    for member in family(state, row):
+    for member in _members(state, row):
         for edge in own_edges(state, member):
             other = state.survivor(edge.other)
             if other == row:
@@ -96,8 +121,19 @@ def edges(state: State, row: int) -> Iterator[Edge]:
                 yield edge if other == edge.other else edge._replace(other=other)
 
 
+def links_from(state: State, row: int, other: int) -> set[int]:
+    """The entries of the links from one survivor to another. Either end has them all, so the shorter list decides."""
+    found = set()
+    for ours, theirs in zip(edges(state, row), edges(state, other), strict=False):
+        if ours.outgoing and ours.other == other:
+            found.add(ours.entry)
+        if not theirs.outgoing and theirs.other == row:
+            found.add(theirs.entry)
+    return found
+
+
 def conflicts_of(state: State, row: int) -> list[int]:
-    if not state.memories.last_link[row] or state.memories.status[row] != CURRENT:
+    if not state.memories.is_in_conflict[row] or state.memories.status[row] != CURRENT:
         return []
     kinds, status = state.links.type, state.memories.status
     found = (edge.other for edge in edges(state, row) if kinds[edge.entry] == LinkType.CONTRADICTS)

@@ -69,12 +69,14 @@ class Memories(Table):
     expires = column("i8")  # 0 for never
     corrected = column("u4")  # position at which its times were last put right
     is_in_change = column("u1")  # it, or something merged into it, was ever at an end of an `outdates` link
+    is_in_conflict = column("u1")  # the same for a `contradicts` link
     successor = column("u4")  # what it was merged into, or superseded by
     absorbed = column("u4")  # how many merges it has survived
     cluster = column("u4")
     next_member = column("u4")
     automatic_links = column("u2")
     last_link = column("u4")
+    links_swept = column("u4")  # position up to which none of its inferred links is live
     last_use = column("u4")
     last_change = column("u4")
 

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from ebbtide.events import codec
-from ebbtide.events.content import Content, decode_content
+from ebbtide.events.content import Content, decode_content, encode_content
 from ebbtide.events.debates import DebateOpened, Opening
 from ebbtide.events.errors import DamagedStoreError, StoreError
 from ebbtide.events.vocabulary import Consolidated, Edited, Remembered
@@ -58,6 +58,10 @@ def _scope_name(log: Log, keys: Keys, position: int) -> str:
     return (keys.unseal(owner, sealed, position) or b"").decode()
 
 
+def _adds_to(content: Content, other: Content) -> bool:
+    return encode_content(content.including(other)) != encode_content(content)  # the order of metadata counts too
+
+
 def replay(log: Log, state: State, until: int | None = None) -> None:
     """Fold the events that follow the state's position."""
     fold(state, map(itemgetter(1), scan(log, state.position, until)))
@@ -81,6 +85,8 @@ class Store:
         self.state, self._index, self._identities = projections
         self._lender: Store | None = None
         self.state.scope_names.unseal = partial(_scope_name, self.log, self.keys)
+        # By survivor: what the note holds for, the position of its making, and the twins that add labels.
+        self._giving_twins: dict[int, tuple[object, int, list[int]]] = {}
 
     # Ctrl-C can arrive after any call, and at the start of any Python function. Neither may leave the lock held.
 
@@ -158,10 +164,21 @@ class Store:
         """What a memory says now, with the labels of whatever was merged into it since its last edit."""
         position = self.state.memories.content[row]
         content = self.content_at(row, position) if position else None
-        if content and self.state.memories.absorbed[row]:
-            for twin, merged_at in absorbed_by(self.state, row).items():
-                if merged_at > position and (other := self.content(twin)):
-                    content = content.including(other)
+        return self._with_twins(row, content) if content and self.state.memories.absorbed[row] else content
+
+    def _with_twins(self, row: int, content: Content) -> Content:
+        """Most twins add no label. Those that do are noted, so that the others are unsealed only once."""
+        state, position = self.state, self.state.memories.content[row]
+        version = position, len(state.meta.undone), state.meta.last_erase
+        noted_for, until, twins = self._giving_twins.get(row, (None, 0, []))
+        if noted_for != version:
+            until, twins = position, []
+        giving = []
+        for twin in (*twins, *absorbed_by(state, row, after=until)):
+            if (other := self.content(twin)) and _adds_to(content, other):
+                content = content.including(other)
+                giving.append(twin)
+        self._giving_twins[row] = version, state.position, giving
         return content
 
     def contents(self, rows: list[int]) -> list[Content | None]:
@@ -175,8 +192,9 @@ class Store:
 
     def identities(self) -> Identities:
         identities, changes = self._identities, self.state.changes
-        for entry in range(identities.changes_seen, changes.size):
-            if changes.change[entry] == _WRITTEN and (content := self.content(row := changes.memory[entry])):
+        entries = range(identities.changes_seen, changes.size)
+        for row in dict.fromkeys(changes.memory[entry] for entry in entries if changes.change[entry] == _WRITTEN):
+            if content := self.content(row):
                 identities.add(fingerprint(self.state.scope_of(row), content), row)
                 self.work += 1
         identities.changes_seen = changes.size

@@ -20,7 +20,7 @@ def _absorb(state: State, row: int, source: int, link: LinkType) -> None:
     m = state.memories
     m.uses[row] += m.uses[source]
     m.accesses[row] += m.accesses[source]
-    for column in (m.used_at, m.counted_day, m.importance, m.strength, m.pinned, m.is_in_change):
+    for column in (m.used_at, m.counted_day, m.importance, m.strength, m.pinned, m.is_in_change, m.is_in_conflict):
         column[row] = max(column[row], column[source])
     m.tier[row] = max(m.tier[row], m.tier[source], key=(ARCHIVED, SHORT_TERM, LONG_TERM).index)
     m.urgency[row] = min(m.urgency[row], m.urgency[source])

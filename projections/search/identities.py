@@ -1,13 +1,16 @@
 """Finds repeats and keyed memories at save time. A match is a candidate: the writer compares the content."""
 
-from bisect import bisect_left
+import sys
+from bisect import bisect_left, bisect_right
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from ebbtide.events.content import Content
-from ebbtide.projections.state import ERASED, State
+from ebbtide.projections.state import CURRENT, ERASED, MERGED, State
 from ebbtide.projections.table import Array
+
+_NONE = np.zeros(0, np.uint32)
 
 
 def identity(content: Content) -> tuple[str | None, ...]:
@@ -27,24 +30,43 @@ class Identities:
     def __init__(self, prints: Array | None = None, rows: Array | None = None, changes_seen: int = 0) -> None:
         self._prints = (np.zeros(0, np.uint64) if prints is None else prints).data
         self._rows = (np.zeros(0, np.uint32) if rows is None else rows).data
-        self._recent: dict[int, tuple[int, ...]] = {}
+        self._recent: dict[int, bytes] = {}  # packed rows
+        self._narrowed: dict[int, Array] = {}  # what `live` starts from, once it has left something out
         self.changes_seen = changes_seen  # how many rows of the state's table of changes
 
     def add(self, hashed: int, row: int) -> None:
-        self._recent[hashed] = (*self._recent.get(hashed, ()), row)
+        """Call it whenever a memory gets a text, or is current again."""
+        if not len(known := self.find(hashed)) or row not in known:
+            self._recent[hashed] = self._recent.get(hashed, b"") + row.to_bytes(4, sys.byteorder)
+        if hashed in self._narrowed:
+            self._narrowed[hashed] = np.union1d(self._narrowed[hashed], [row])
 
-    def find(self, hashed: int) -> tuple[int, ...]:
-        found = self._recent.get(hashed, ())
-        place = bisect_left(self._prints, hashed)
-        while place < len(self._prints) and self._prints[place] == hashed:
-            found += (self._rows[place],)
-            place += 1
-        return found
+    def find(self, hashed: int) -> Array:
+        """The memories that have or had this fingerprint, whatever their status."""
+        packed, first = self._recent.get(hashed, b""), bisect_left(self._prints, hashed)
+        if first < len(self._prints) and self._prints[first] == hashed:
+            packed += self._rows[first : bisect_right(self._prints, hashed, first)]
+        return np.frombuffer(packed, np.uint32) if packed else _NONE
+
+    def live(self, state: State, hashed: int) -> Array:
+        """Those that are current or merged, and have not been ruled out. The others are looked at only once."""
+        rows = self._narrowed[hashed] if hashed in self._narrowed else self.find(hashed)
+        if len(rows):
+            status = state.memories["status"][rows]
+            if not (kept := (status == CURRENT) | (status == MERGED)).all():
+                rows = self._narrowed[hashed] = rows[kept]
+        return rows
+
+    def rule_out(self, state: State, hashed: int, row: int) -> None:
+        """This memory has another text now."""
+        rows = self.live(state, hashed)
+        self._narrowed[hashed] = rows[rows != row]
 
     def arrays(self, state: State) -> tuple[Array, Array]:
         """Everything, sorted, less the fingerprints of erased memories."""
-        added = np.fromiter((hashed for hashed, rows in self._recent.items() for _ in rows), np.uint64)
-        recent = np.fromiter((row for rows in self._recent.values() for row in rows), np.uint32)
+        counts = np.fromiter(map(len, self._recent.values()), np.int64) // 4
+        added = np.repeat(np.fromiter(self._recent, np.uint64), counts)
+        recent = np.frombuffer(b"".join(self._recent.values()), np.uint32)
         prints, rows = np.concatenate((self._prints, added)), np.concatenate((self._rows, recent))
         order = np.argsort(prints, kind="stable")
         order = order[state.memories["status"][rows[order]] != ERASED]
