@@ -10,11 +10,11 @@ from pathlib import Path
 
 import click
 
-from bench import changes, datasets, merges, messaging, peers, plots, quality, scale, speed, team
+from bench import changes, datasets, growth, merges, messaging, peers, plots, quality, scale, speed, team
 from bench.corpus import Cached, corpus
 from bench.figures import Figure
 
-SUITES = ("quality", "changes", "merges", "speed", "messaging", "team", "scale")
+SUITES = ("quality", "changes", "merges", "speed", "messaging", "team", "scale", "growth")
 
 _EXISTING = click.Path(exists=True, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -22,7 +22,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("suites", nargs=-1, type=click.Choice(SUITES))
-@click.option("--locomo", type=_EXISTING, required=True, help="LoCoMo's locomo10.json.")
+@click.option("--locomo", type=_EXISTING, help="LoCoMo's locomo10.json. Every suite but growth needs it.")
 @click.option("--beam", type=_EXISTING, help="BEAM's folder chats/100K.")
 @click.option("--paws", type=_EXISTING, help="PAWS-Wiki's dev.tsv.")
 @click.option("--longmemeval", type=_EXISTING, help="LongMemEval's evidence turns, in the format of changes.json.")
@@ -32,7 +32,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--out", type=_FOLDER, default="bench-results", show_default=True, help="For results and cached vectors.")
 def main(
     suites: tuple[str, ...],
-    locomo: Path,
+    locomo: Path | None,
     beam: Path | None,
     paws: Path | None,
     longmemeval: Path | None,
@@ -42,7 +42,11 @@ def main(
     out: Path,
 ) -> None:
     """Run the named suites, or all. Peers that are not installed are left out, and shipping without mongod."""
-    sets = {"LoCoMo": list(datasets.locomo(locomo))} | ({"BEAM": list(datasets.beam(beam))} if beam else {})
+    if locomo is None and set(suites) != {"growth"}:
+        raise click.UsageError("every suite but growth needs --locomo")
+    out.mkdir(parents=True, exist_ok=True)
+    sets = {"LoCoMo": list(datasets.locomo(locomo))} if locomo else {}
+    sets |= {"BEAM": list(datasets.beam(beam))} if beam else {}
     dialogues, model = [talk for each in sets.values() for talk in each], Cached(out / "cache")
 
     def figures_of(suite: str, scratch: Path) -> Iterator[Figure]:
@@ -64,6 +68,8 @@ def main(
             yield from (Figure(name.replace("_", " ").capitalize(), value) for name, value in found.items())
         elif suite == "scale":
             yield from scale.run(corpus(dialogues, size * 10, model, seed), scratch, consolidate=not quick)
+        elif suite == "growth":
+            yield from growth.run(scratch)
 
     machine = f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     for suite in suites or SUITES:
