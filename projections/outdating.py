@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from ebbtide.events.base import Action, LinkType, Status, Verdict
-from ebbtide.projections.links import edges, family
+from ebbtide.projections.links import Edge, edges, family
 from ebbtide.projections.state import CURRENT, State, pair
 
 _LONGEST_CHAIN = 500
@@ -26,6 +26,13 @@ def is_refuted(state: State, row: int, other: int) -> bool:
             if asked > since and queue.reviews[asked].verdict in (Verdict.KEEP, Verdict.DISMISS):
                 return True
     return False
+
+
+def standing_edges(state: State, row: int) -> Iterator[Edge]:
+    """A memory's links, without the findings that have been refuted."""
+    for edge in edges(state, row):
+        if state.links.type[edge.entry] != LinkType.OUTDATES or not is_refuted(state, row, edge.other):
+            yield edge
 
 
 def _linked(state: State, row: int, now: int) -> Iterator[tuple[int, int]]:

@@ -11,8 +11,8 @@ from ebbtide.events.units import ONE, to_datetime
 from ebbtide.events.vocabulary import Linked
 from ebbtide.projections.energy import energy_of
 from ebbtide.projections.ids import id_of
-from ebbtide.projections.links import Edge, conflicts_of, edges
-from ebbtide.projections.outdating import is_refuted, successor_of
+from ebbtide.projections.links import Edge, conflicts_of
+from ebbtide.projections.outdating import standing_edges, successor_of
 from ebbtide.store.store import Store
 
 _STATUSES = {int(status): status.name.lower() for status in Status}
@@ -129,8 +129,5 @@ def links_of(store: Store, row: int) -> list[Link]:
         strength, automatic = table.strength[edge.entry] / ONE, bool(table.automatic[edge.entry])
         return Link(source, target, link_type(store, edge.entry), strength, automatic, table.position[edge.entry])
 
-    def stands(edge: Edge) -> bool:
-        return table.type[edge.entry] != LinkType.OUTDATES or not is_refuted(state, row, edge.other)
-
-    links = map(described, sorted(filter(stands, edges(state, row))))
+    links = map(described, sorted(standing_edges(state, row)))
     return list({(link.source, link.target, link.type): link for link in links}.values())

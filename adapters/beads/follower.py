@@ -15,7 +15,7 @@ import msgspec
 from ebbtide.actors.runtime.system import Runtime
 from ebbtide.adapters.beads.bd import Bd, BeadsError, DeclinedError, Issue
 from ebbtide.commands.resolving import Resolve
-from ebbtide.events.base import Question, Verdict
+from ebbtide.events.base import Action, Question, Verdict
 from ebbtide.events.errors import EbbtideError, InvalidInputError, RefusedError
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.reviews import is_waiting, older_first, verdicts_on
@@ -64,9 +64,10 @@ def _ticket(state: State, position: int) -> _Ticket:
     ids = [id_of(state, row) for row in older_first(state, (queued.memory, queued.other))]
     (urgency, priority), verdicts = _URGENCY[queued.question], verdicts_on(queued)
     names = ", ".join(verdict.name.lower() for verdict in verdicts)
+    what = "doubtful change" if queued.action == Action.OUTDATE else queued.question.name.lower()
     return _Ticket(
         position,
-        f"Ebbtide review r{position}: {queued.question.name.lower()} about {' and '.join(ids)}",
+        f"Ebbtide review r{position}: {what} about {' and '.join(ids)}",
         f"Read it with `ebbtide review r{position}`. Close this issue with one of these as its reason: {names}.",
         (f"consolidation:{queued.actor}", f"urgency:{urgency}"),
         priority,

@@ -21,6 +21,10 @@ _COMMENTS = ("#", "//", "```")  # the last is left when JSON is copied out of a 
 _COMMENT = re.compile(rf"(?:[{_PADDING}]*+(?:{'|'.join(_COMMENTS)}).*+\n)*+")
 _DEEPEST = 500
 _DECODER = json.JSONDecoder(strict=False)
+# Python's `json` writes these, and ijson refuses them. They pass through it as strings that no valid text can equal.
+_CONSTANTS = {f"\udfff{name}": float(name) for name in ("NaN", "Infinity", "-Infinity")}
+_TOKEN = re.compile(r'\\.|"|\n|NaN|-?Infinity')
+_UNFINISHED = tuple("\\-NaInfit")
 
 Found = Row | Bad | Note
 Event = tuple[str, Any]
@@ -43,6 +47,21 @@ def _row(line: int, value: object, item: int = 0) -> Row | Bad:
     return Row(line, cells, item) if isinstance(cells, dict) else Bad(line, "the row is not a JSON object")
 
 
+def _blocks(stream: TextIO) -> Iterator[str]:
+    """Lines, or parts of long ones, with each NaN and Infinity that is outside a string disguised as one."""
+    in_string = False
+
+    def disguised(token: re.Match[str]) -> str:
+        nonlocal in_string
+        in_string = token[0] != "\n" and in_string != (token[0] == '"')
+        return token[0] if in_string or token[0][0] not in "NI-" else f'"\\udfff{token[0]}"'
+
+    while text := stream.readline(_BLOCK):
+        while text.endswith(_UNFINISHED) and len(text) < 2 * _BLOCK and (more := stream.readline(1)):
+            text += more
+        yield _TOKEN.sub(disguised, text)
+
+
 class _Document:
     """Feeds ijson a line at a time, so that each row knows its line and a broken one can be stepped over."""
 
@@ -55,7 +74,7 @@ class _Document:
     def _cut(self, stream: TextIO, line: int) -> Iterator[str]:
         """Lines are cut after each brace too, as ijson lets go of text only where a piece ends between values."""
         whole = True
-        for text in iter(lambda: stream.readline(_BLOCK), ""):
+        for text in _blocks(stream):
             if not (whole and text.lstrip(_PADDING).startswith(_COMMENTS)):
                 for place, self._piece in enumerate(re.findall("[^}]+}?|}", text.strip("\0\x1a\ufeff"))):
                     self._line, self._begins_line = line, whole and not place
@@ -67,7 +86,7 @@ class _Document:
     def _value(self, first: Event, events: Iterator[Event]) -> Any:
         builder, depth, self._length = ijson.ObjectBuilder(), 0, 0
         for kind, value in chain([first], events):
-            builder.event(kind, value)
+            builder.event(kind, _CONSTANTS.get(value, value))
             if not (depth := depth + kind.startswith("start") - kind.startswith("end")):
                 break
             if depth > _DEEPEST or self._length > _LONGEST_ROW:

@@ -11,7 +11,7 @@ from ebbtide.adapters.transfer.report import ImportReport
 from ebbtide.adapters.transfer.source import Bad, Entry, Item, Ref, Relation
 from ebbtide.commands.drafts import Arguments, Draft, drafted
 from ebbtide.commands.editing import Relate
-from ebbtide.commands.restoring import Relink
+from ebbtide.commands.restoring import Finding, Relink
 from ebbtide.commands.saving import Save
 from ebbtide.commands.transaction import Command
 from ebbtide.events import limits
@@ -122,7 +122,7 @@ class Loader:
         if batch:
             self._save(batch)
 
-    def _links(self) -> Iterator[Relate]:
+    def _links(self) -> Iterator[Relate | Finding]:
         for file, each in self._relations:
             source, target = self._saved.get(each.source), self._saved.get(each.target)
             if source is None or target is None:
@@ -132,7 +132,8 @@ class Loader:
             elif source[1] != target[1]:
                 why = "its ends are in different scopes"
             else:
-                yield Relate(source[0], target[0], each.type, each.strength)
+                ends = source[0], target[0]
+                yield Finding(*ends, each.strength) if each.is_finding else Relate(*ends, each.type, each.strength)
                 continue
             link = f"{each.source[1]!r:.100} {each.type:.100} {each.target[1]!r:.100}"
             self._report.note(file, each.line, f"dangling relation, not linked: {link}; {why}")

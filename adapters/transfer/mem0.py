@@ -1,6 +1,7 @@
 """Imports the JSON that mem0's `get_all` returns."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime, time
 
 from ebbtide.adapters.transfer.fields import NAMES, fields_of, labels_of
 from ebbtide.adapters.transfer.jsonrows import json_rows
@@ -20,6 +21,8 @@ def read(source: Source) -> Iterator[Entry]:
         fields = fields_of(row.cells, source.dates, _NAMES)
         if "scope" not in fields and (owner := labels_of(row.cells, source.dates, _OTHER_OWNERS).get("scope")):
             fields["scope"] = owner
+        if last_day := row.cells.get("expiration_date"):  # mem0 shows it until that day is over in UTC
+            fields["expires"] = datetime.combine(source.dates.read(last_day, "expiration_date"), time.max, UTC)
         return [Item(row.line, fields)]
 
     return each(json_rows(source), convert)

@@ -24,12 +24,20 @@ def recognises(names: set[str]) -> bool:
     return "ebbtide" in names
 
 
+def _link(link: Link) -> dict[str, object]:
+    """A caller's own link may be named "outdates" too, so a finding says that it is one."""
+    finding = {"finding": True} if link.type == "outdates" and link.automatic else {}
+    return {"to": link.target, "type": link.type, "strength": link.strength, **finding}
+
+
 def line(record: Record, links: Iterable[Link]) -> str:
     row = {name: getattr(record, name) for name in FIELDS}
     row["dated"] = record.at not in (record.created, record.updated)
     if record.repeated:
         row["repeated"] = record.repeated
-    row["links"] = [{"to": link.target, "type": link.type, "strength": link.strength} for link in links]
+    if record.expires:
+        row["expires"] = record.expires
+    row["links"] = list(map(_link, links))
     text = msgspec.json.encode(row | {"ebbtide": VERSION}).decode()
     for separator in "\x85\u2028\u2029":  # some readers take these for line ends
         text = text.replace(separator, f"\\u{ord(separator):04x}")
@@ -37,10 +45,12 @@ def line(record: Record, links: Iterable[Link]) -> str:
 
 
 def exported_fields(cells: Mapping[str, Any], dates: Dates) -> dict[str, Any]:
-    own = ("id", "dated", "repeated", "links", "ebbtide")
+    own = ("id", "dated", "repeated", "expires", "links", "ebbtide")
     fields = fields_of({name: value for name, value in cells.items() if plain_name(name) not in own}, dates, exact=True)
     if tuple(fields.get("entities", ())) == entities_in(fields["text"]):
         fields.pop("entities", None)  # so that they go on following the text
+    if expires := by_plain_name(cells).get("expires"):
+        fields["expires"] = dates.read(expires, "expires")
     return fields
 
 
@@ -60,6 +70,7 @@ def read(source: Source) -> Iterator[Entry]:
         yield Item(row.line, fields, ref)
         for link in map(by_plain_name, links):
             target, kind = string(link.get("to"), "a link's end"), string(link.get("type", "related"), "a link's type")
-            yield Relation(row.line, ref, (source.path, target), kind, link_strength(link.get("strength")))
+            strength, is_finding = link_strength(link.get("strength")), link.get("finding") is True
+            yield Relation(row.line, ref, (source.path, target), kind, strength, is_finding)
 
     return each(json_rows(source), convert)

@@ -116,4 +116,8 @@ def lines(records: Iterable[Record]) -> Iterator[str]:
         if record.scope != scope:
             yield f"# {_inline(scope := record.scope)}\n\n"
         facts = (record.at.date().isoformat(), record.id, record.tier.replace("_", "-"), ", ".join(record.tags))
-        yield f"## {_inline(' · '.join(filter(None, facts)))}\n\n{_literal(record.text)}\n\n"
+        ends = (
+            record.outdated_by and f"outdated by {record.outdated_by}",
+            record.expires and f"expires {record.expires.date()}",
+        )
+        yield f"## {_inline(' · '.join(filter(None, facts + ends)))}\n\n{_literal(record.text)}\n\n"

@@ -30,6 +30,7 @@ class Relation(NamedTuple):
     target: Ref
     type: str = "related"
     strength: float = 1.0
+    is_finding: bool = False  # that the source outdates the target; `strength` is then the confidence
 
 
 class Bad(NamedTuple):

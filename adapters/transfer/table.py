@@ -16,6 +16,7 @@ from ebbtide.adapters.transfer.source import Bad, Entry, Item, Note, Row, Source
 from ebbtide.events.errors import InvalidInputError
 from ebbtide.recall.records import Record
 
+_COLUMNS = (*native.FIELDS, "expires")  # an export is known by FIELDS, which every release writes
 _DELIMITERS = ",\t;|"
 _HEAD_LINES = 50
 _LONGEST_CELL = 1 << 24
@@ -147,10 +148,10 @@ def _cell(value: object) -> object:
 
 
 def lines(records: Iterable[Record]) -> Iterator[str]:
-    yield "\ufeff" + ",".join(native.FIELDS) + "\r\n"  # without the mark, Excel misreads UTF-8
+    yield "\ufeff" + ",".join(_COLUMNS) + "\r\n"  # without the mark, Excel misreads UTF-8
     for record in records:
         # Quotes keep a cell whole where a spreadsheet also splits at semicolons or tabs.
         csv.writer(line := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerow(
-            _cell(getattr(record, name)) for name in native.FIELDS
+            _cell(getattr(record, name)) for name in _COLUMNS
         )
         yield line.getvalue()

@@ -14,7 +14,8 @@ from ebbtide.adapters.vault.folder import NoteFolder
 from ebbtide.events.errors import InvalidInputError, NotFoundError, StoreError
 from ebbtide.events.units import Progress
 from ebbtide.projections.ids import id_of, row_of
-from ebbtide.projections.links import edges, family, own_edges
+from ebbtide.projections.links import family, own_edges
+from ebbtide.projections.outdating import standing_edges
 from ebbtide.projections.state import CURRENT, ERASED, LONG_TERM, Change, State
 from ebbtide.projections.tiers import changes_until
 from ebbtide.recall.records import link_type, record
@@ -224,7 +225,7 @@ class Vault:
     def _links(self, row: int) -> Iterable[tuple[str, notes.Wikilink]]:
         """Only to memories that have notes, so that every wikilink leads somewhere."""
         store, state = self._store, self._store.state
-        for edge in sorted(edges(state, row)):
+        for edge in sorted(standing_edges(state, row)):
             if _has_note(state, edge.other) and (content := store.content(edge.other)):
                 id = id_of(state, edge.other)
                 yield id, notes.Wikilink(link_type(store, edge.entry), edge.outgoing, notes.file_name(id, content.text))

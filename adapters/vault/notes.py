@@ -66,6 +66,8 @@ def rendered(record: Record, links: Iterable[Wikilink], store: bytes) -> bytes:
         "pinned": record.pinned,
         "at": record.at.isoformat(timespec="seconds"),
         "created": record.created.isoformat(timespec="seconds"),
+        "expires": record.expires and record.expires.isoformat(timespec="seconds"),
+        "outdated_by": record.outdated_by,
     }
     present = {name: value for name, value in properties.items() if value not in (None, [])}
     front = frontmatter.dumped(present)

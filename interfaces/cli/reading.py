@@ -57,10 +57,9 @@ def _warnings_seen() -> Iterator[list[str]]:
 
 
 def _outdated_by(reader: Reader, record: Record) -> str | None:
-    link = finding_about(reader, record)
-    return (
-        link and f"{record.outdated_by}, with confidence {link.strength:.2f}; `ebbtide undo {link.position}` ends that"
-    )
+    if not (link := finding_about(reader, record)):
+        return None
+    return f"{record.outdated_by}, with confidence {link.strength:.2f}; `ebbtide undo {link.position}` ends that"
 
 
 def _why(reader: Reader, hit: Hit) -> str:

@@ -1,10 +1,13 @@
 """The types of tools' arguments, lenient in the ways that models get them wrong."""
 
+from datetime import datetime, time
 from typing import Annotated
 
 from pydantic import BeforeValidator
 
+from ebbtide import InvalidInputError
 from ebbtide.interfaces.labels import labels_from
+from ebbtide.interfaces.times import EXAMPLES, time_from
 
 
 def _tags(value: object) -> object:
@@ -16,6 +19,13 @@ def _number(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("give a number, not true or false")
     return value
+
+
+def expiry(text: str) -> datetime:
+    """A bare date includes its whole day."""
+    if not (moment := time_from(text, time.max)):
+        raise InvalidInputError(f"expires must be a date or time such as {EXAMPLES}, not {text!r:.100}")
+    return moment
 
 
 Tags = Annotated[list[str] | None, BeforeValidator(_tags)]

@@ -17,6 +17,9 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
         hits = binding.memory.recall(query, scope=binding.scope, limit=min(limit, views.PAGE), **filters)
         reply = views.chosen(binding, hits) | {"mode": hits.mode}
         notices = [hits.notice] if hits.notice else []
+        if hits and hits.weak:
+            reply["weak"] = True
+            notices.append("Even the best match is weak: the answer may not be stored.")
         if limit > len(hits) == views.PAGE:
             notices.append(f"A recall gives at most {views.PAGE} memories; memory://all lists every one.")
         return reply | {"notice": " ".join(notices)} if notices else reply

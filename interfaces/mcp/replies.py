@@ -91,6 +91,8 @@ def entry(memory: Memory, record: Record, room: int) -> Reply:
         "pinned": record.pinned or None,
         "status": None if record.status == "current" else record.status,
         "supersededBy": record.superseded_by,
+        "outdatedBy": record.outdated_by,
+        "expires": record.expires and record.expires.isoformat(timespec="seconds"),
         "conflicts": list(record.conflicts[:_LINKS]) or None,
         "score": round(record.score, 3) if isinstance(record, Hit) else None,
     }

@@ -10,12 +10,16 @@ from mcp.server import MCPServer
 from ebbtide import Changed, InvalidInputError, NotFoundError, Review
 from ebbtide.events import limits
 from ebbtide.interfaces.mcp import replies, views
-from ebbtide.interfaces.mcp.arguments import Count, Fraction, Tags
+from ebbtide.interfaces.mcp.arguments import Count, Fraction, Tags, expiry
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.hints import ADDS, REMOVES, REPLACES
 from ebbtide.interfaces.mcp.replies import NOTE, REPLY_BYTES, Reply, excerpt
 
 _ON_CONFLICT = "If the new memory replaces a conflicting one, store it again with supersedes set to that one's id."
+_ON_A_CHANGE = (
+    "If one in mayOutdate is no longer true, store this again with supersedes set to its id. Else do nothing."
+)
+_REVISE_SECONDS = 20  # clients give up on a call after about a minute
 
 
 def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> None:
@@ -38,10 +42,11 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
         importance: Fraction | None = None,
         metadata: dict[str, Any] | None = None,
         supersedes: str | None = None,
+        expires: str | None = None,
     ) -> Reply:
         """Save one lasting fact, preference or decision as a sentence that stands alone. Skip small talk, secrets
         and what you just recalled. `context`: project or topic. `importance`: 0-1, default 0.5. When a fact has
-        changed, pass the old memory's id as `supersedes`. The reply names similar and conflicting memories."""
+        changed, pass the old memory's id as `supersedes`. `expires`: ISO date or time."""
         saved = memory.remember(
             content,
             scope=binding.scope,
@@ -50,11 +55,17 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
             importance=0.5 if importance is None else importance,
             metadata=metadata,
             supersedes=reachable(supersedes) if supersedes else None,
+            expires=expiry(expires) if expires else None,
         )
         reply: Reply = {"id": saved.id, "position": saved.position, "repeat": saved.repeat}
         reply["similar"] = [excerpt(other) for other in saved.similar if other.relation != "conflict"]
         reply["conflicts"] = [excerpt(other) for other in saved.similar if other.relation == "conflict"]
-        extras = {"superseded": supersedes, "note": saved.similar and NOTE, "hint": reply["conflicts"] and _ON_CONFLICT}
+        named = {other.id for other in saved.similar}
+        earlier = [] if supersedes or saved.repeat else saved.may_outdate
+        # One that is listed above goes by its id alone.
+        may_outdate = [{"id": other.id} if other.id in named else excerpt(other) for other in earlier]
+        extras = {"superseded": supersedes, "mayOutdate": may_outdate, "note": (named or earlier) and NOTE}
+        extras["hint"] = _ON_CONFLICT if reply["conflicts"] else earlier and _ON_A_CHANGE
         return reply | {name: value for name, value in extras.items() if value}
 
     @server.tool(annotations=ADDS)
@@ -71,15 +82,23 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
         importance: Fraction | None = None,
         metadata: dict[str, Any] | None = None,
         pinned: bool | None = None,
+        expires: str | None = None,
     ) -> Reply:
-        """Correct a memory: given fields are replaced, and history keeps the old. Pinned ones are never archived.
+        """Correct a memory: given fields are replaced, and "" clears `expires`. Pinned ones are never archived.
         For a fact that changed, use memory_store with supersedes."""
-        if all(given is None for given in (content, context, tags, importance, metadata, pinned)):
+        if all(given is None for given in (content, context, tags, importance, metadata, pinned, expires)):
             raise InvalidInputError("give at least one field to change")
         id = reachable(id)
         return standing(
             memory.update(
-                id, text=content, context=context, tags=tags, importance=importance, metadata=metadata, pinned=pinned
+                id,
+                text=content,
+                context=context,
+                tags=tags,
+                importance=importance,
+                metadata=metadata,
+                pinned=pinned,
+                expires=expiry(expires) if expires else None if expires is None else "",
             )
         )
 
@@ -97,11 +116,11 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
     @server.tool(annotations=REPLACES)
     def memory_review(
         id: str | None = None,
-        verdict: Literal["merge", "supersede", "keep", "dismiss", "accept"] | None = None,
+        verdict: Literal["merge", "supersede", "keep_older", "keep", "dismiss", "accept"] | None = None,
         limit: Count = 10,
     ) -> Reply:
-        """List open questions: conflicts, likely duplicates, fading memories. To settle one, pass its
-        id and one of its verdicts; supersede keeps the newer memory, keep keeps both."""
+        """List open questions: conflicts, changes, duplicates, fading memories. To settle one, pass its
+        id and a verdict: supersede keeps the newer, keep both."""
         if not id and verdict is None:
             most = limits.count(limit, "limit")
             found = memory.reviews(binding.scope, limit=min(most, views.PAGE) + 1)
@@ -120,7 +139,7 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
     def memory_consolidate(context: str | None = None) -> Reply:
         """Tidy up now: merge restatements, link, promote and archive. Returns the decisions, and recurring tags
         and a summary within `context`."""
-        report = memory.consolidate(scope=binding.scope, context=context)
+        report = memory.consolidate(scope=binding.scope, context=context, revise_seconds=_REVISE_SECONDS)
         important: list[Reply] = [{**excerpt(each), "importance": each.importance} for each in report.most_important]
         recurring = ({"tag": tag, "count": count} for tag, count in report.recurring_tags.items())
         # Those that most need a second look come first, as the list may be cut.
@@ -138,6 +157,8 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
         }
         if reply["truncated"]:
             reply["hint"] = "`counts` covers every decision. memory_history gives those about any one memory."
+        if left := memory.stats(binding.scope).backlog["revise"]:
+            reply["notice"] = f"Memories still to be checked for changed facts: {left}. That goes on in the background."
         return reply | views.problems(binding, report.problems)
 
     def memory_erase(id: str) -> Reply:

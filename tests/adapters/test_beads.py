@@ -250,3 +250,19 @@ def test_the_real_bd_takes_every_flag_that_is_used(memory, review, mirror, track
     for call in calls.values():
         assert "no beads database" in complaint(*call)
     assert "unknown flag" in complaint(*calls["list"], "--labelled")
+
+
+@pytest.mark.parametrize("verdict", ["accept", "keep_older"])
+def test_a_doubtful_change_is_filed_and_takes_its_verdicts(memory, mirror, tracker, verdict):
+    memory.set_policy({"confidence": {"act_from": 0.8}})  # the wording rule is less sure than that
+    old = memory.remember("The team standup is at nine")
+    new = memory.remember("The team standup moved to the afternoon, after lunch")
+    memory.consolidate()
+    mirror.sync()
+    (issue,) = tracker.issues
+    assert f"doubtful change about {old.id} and {new.id}" in issue["title"]
+    assert "consolidation:revise" in issue["labels"] and verdict in json.dumps(tracker.calls)
+    tracker.close("bd-1", f"{verdict}: we asked the team")
+    mirror.sync()
+    expected = (new.id, None) if verdict == "accept" else (None, old.id)
+    assert (memory.get(old.id).outdated_by, memory.get(new.id).superseded_by) == expected

@@ -151,3 +151,32 @@ def test_a_fact_that_was_said_again_is_still_the_newer_after_a_round_trip(memory
     copy.consolidate()
     assert texts(copy.recall("door")) == ["The door is open", "The door is shut"]
     assert [each.repeated for each in copy.list()] == [each.repeated for each in memory.list()]
+
+
+@pytest.mark.parametrize("name", ["all.jsonl", "all.csv"])
+def test_an_expiry_survives_a_round_trip(memory, open_memory, tmp_path, name):
+    for text, year in (("The door code is 4471", 2025), ("The van is hired", 2027), ("Figs are sweet", None)):
+        memory.remember(text, expires=year and datetime(year, 1, 2, 3, 4, 5, 6, UTC))
+    export_path(memory, tmp_path / name)
+    import_path(copy := open_memory("copy"), tmp_path / name)
+    original, imported = ({each.text: (each.expires, each.metadata) for each in one.list()} for one in (memory, copy))
+    assert imported == original and copy.recall("door code") == []
+
+
+def test_a_finding_comes_back_as_one_and_a_callers_link_of_that_name_as_a_link(memory, open_memory, tmp_path):
+    old = memory.remember("The team standup is at nine")
+    new = memory.remember(
+        "The team standup moved to the afternoon, after lunch", expires=datetime(2027, 1, 1, tzinfo=UTC)
+    )
+    memory.relate(memory.remember("Figs are sweet").id, old.id, "outdates")
+    memory.consolidate()
+    for name in ("all.jsonl", "all.md"):
+        export_path(memory, tmp_path / name)
+    assert all(words in (tmp_path / "all.md").read_text() for words in (f"outdated by {new.id}", "expires 2027-01-01"))
+    import_path(copy := open_memory("copy"), tmp_path / "all.jsonl")
+    old, new, _ = copy.list(order="oldest")
+    assert old.outdated_by == new.id and contents(copy) == contents(memory)
+    (finding,) = copy.events(kind="outdated")
+    assert copy.verify().ok and copy.what_if({}).original.inapplicable == 0
+    copy.undo(finding.position)
+    assert import_path(copy, tmp_path / "all.jsonl").links == 0 and copy.get(old.id).outdated_by is None

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ebbtide.adapters.transfer import import_path
+from ebbtide.adapters.transfer import import_path, jsonrows
 
 from support import texts
 
@@ -277,3 +277,28 @@ def test_a_users_own_text_is_imported_with_a_note(memory, tmp_path):
     report = import_path(memory, tmp_path / "notes")
     assert [note.file.rpartition("/")[2] for note in report.notes] == ["2026-01-05.md", "ines.md"]
     assert report.ok and all("keep users apart" in note.message for note in report.notes)
+
+
+@pytest.mark.parametrize("block", [1 << 16, *range(20, 32)])
+@pytest.mark.parametrize("layout", ["{}", '{{"results": {}}}'])
+def test_nan_and_infinity_spoil_their_own_row_at_most(memory, load, monkeypatch, layout, block):
+    monkeypatch.setattr(jsonrows, "_BLOCK", block)
+    kept = ['It said "a": NaN, then \\', "To -Infinity and back"]
+    rows = [
+        {"text": "One", "importance": float("nan")},
+        {"text": kept[0], "author": None},
+        {"text": "Two", "metadata": {"range": [float("-inf"), float("inf")]}},
+        {"text": kept[1]},
+    ]
+    report = load(layout.format(json.dumps(rows)), format="json")
+    assert (sorted(texts(memory.list())), report.failed) == (kept, 2)
+    assert "importance" in report.problems[0].message and "JSON (" not in str(report.problems)
+
+
+def test_mem0s_last_day_becomes_the_expiry_and_a_column_of_ones_own_does_not(memory, load):
+    load(jsonl({"memory": "The pass is valid", "hash": "a", "expiration_date": "2026-01-09"}))
+    load("text,expires\nThe passport is in the desk,2020-01-01\n", "own.csv")
+    assert {each.text: (each.expires, each.metadata.get("expires")) for each in memory.list()} == {
+        "The pass is valid": (datetime(2026, 1, 9, 23, 59, 59, 999_999, UTC), None),
+        "The passport is in the desk": (None, "2020-01-01"),
+    }

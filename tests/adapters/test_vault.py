@@ -314,3 +314,14 @@ def test_labels_stay_strings_for_readers_of_either_version_of_yaml(memory, vault
     found = YAML(typ="safe", pure=True).load(f"%YAML {version[0]}.{version[1]}\n---\n{front}")
     assert [found[name] for name in ("tags", "entities", "scope", "author")] == [tags, entities, "12e4", "0o7"]
     assert front.splitlines() == front.split("\n")[:-1]  # the versions differ on what else ends a line
+
+
+def test_a_note_follows_an_expiry_and_a_finding_until_a_verdict_ends_it(memory, vault, clock):
+    old, new = promoted(memory, "The depot is in Ghent"), promoted(memory, "The depot is in Lille")
+    memory.update(old, expires=clock().replace(year=2030))
+    memory.consolidate()
+    front, body = parsed(note_of(vault, old))
+    assert (front["outdated_by"], front["expires"][:4]) == (new, "2030") and "outdates ←" in body
+    memory.resolve(memory.reviews()[0].id, "keep")
+    memory.settle()
+    assert "outdate" not in note_of(vault, old).read_text() + note_of(vault, new).read_text()

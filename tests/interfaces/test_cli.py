@@ -9,13 +9,13 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from click.testing import CliRunner
 
 from ebbtide import Memory, Policy
-from ebbtide.interfaces.cli import COMMANDS, cli, log
+from ebbtide.interfaces.cli import COMMANDS, log
 from ebbtide.interfaces.labels import labels_from
 
 from support import ROOT, Clock, run_cli
+from support.cli import conflict, data, found, run, save
 
 OWN_MODULES = ("memories", "reading", "upkeep", "review", "log", "erase", "demo", "vault")
 
@@ -23,28 +23,6 @@ OWN_MODULES = ("memories", "reading", "upkeep", "review", "log", "erase", "demo"
 @pytest.fixture(autouse=True)
 def quick_embedder(isolated, monkeypatch):
     monkeypatch.setenv("EBBTIDE_EMBEDDER", "support:WordEmbedder")
-
-
-def run(*arguments, expect=0, input=None):
-    result = CliRunner().invoke(cli, list(map(str, arguments)), input=input, catch_exceptions=False)
-    assert result.exit_code == expect, result.output
-    return result
-
-
-def data(*arguments, **options):
-    return json.loads(run(*arguments, "--json", **options).stdout)
-
-
-def save(text, *options):
-    return data("remember", text, *options)["id"]
-
-
-def found(*arguments):
-    return [hit["text"] for hit in data(*arguments)]
-
-
-def conflict():
-    return save("The gate is open on Sundays"), save("The gate is shut on Sundays")
 
 
 @pytest.mark.parametrize("name", [name for name, where in COMMANDS.items() if where.split(":")[0] in OWN_MODULES])

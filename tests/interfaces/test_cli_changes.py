@@ -4,12 +4,18 @@ from datetime import datetime
 
 import numpy as np
 import pytest
-from interfaces.test_cli import conflict, data, found, quick_embedder, run, save  # noqa: F401
 
 from ebbtide import _wiring
 from ebbtide.actors import detector
 
+from support.cli import conflict, data, found, run, save
+
 OLD, NEW = "The team standup is at nine", "The team standup moved to the afternoon, after lunch"
+
+
+@pytest.fixture(autouse=True)
+def quick_embedder(isolated, monkeypatch):
+    monkeypatch.setenv("EBBTIDE_EMBEDDER", "support:WordEmbedder")
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from contextlib import ExitStack
 from datetime import timedelta
 
@@ -11,7 +12,9 @@ from jsonschema import Draft202012Validator
 from mcp import Client, MCPError
 from tokenizers import Tokenizer
 
+from ebbtide import _wiring
 from ebbtide.interfaces.access import Access
+from ebbtide.interfaces.mcp import writing
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.server import Server
 
@@ -44,7 +47,7 @@ def test_the_established_tools_keep_their_arguments(call):
         ]
 
     expected = {
-        "memory_store": ["content", "context=", "tags=", "importance=", "metadata=", "supersedes="],
+        "memory_store": ["content", "context=", "tags=", "importance=", "metadata=", "supersedes=", "expires="],
         "memory_recall": ["query=", "context=", "tags=", "limit=10", "minImportance="],
         "memory_search": ["query", "limit=10"],
         "memory_get_recent": ["limit=10"],
@@ -307,3 +310,55 @@ def test_a_bound_server_settles_its_own_reviews(connect, clock):
     assert call("review", id=fading["id"], verdict="keep")["uses"] == 1
     call("review", id=conflict["id"], verdict="supersede")
     assert contents(call("get_recent")) == ["Valve 3 opens at 45 bar"]
+
+
+def test_a_changed_fact_is_named_at_the_save_and_marked_in_recall(call):
+    old = call("store", content="The team standup is at nine")
+    new = call("store", content="The team standup moved to the afternoon, after lunch")
+    assert new["mayOutdate"] == [{"id": old["id"], "date": "2026-01-05", "content": "The team standup is at nine"}]
+    assert "supersedes" in new["hint"] and "note" in new
+    assert not {"mayOutdate", "hint"} & call("store", content="Figs ripen in August").keys()
+    tidied = call("consolidate")
+    assert tidied["counts"]["outdated"] == 1 and "notice" not in tidied
+    found = call("recall", query="standup at nine")["memories"]
+    assert [(each["id"], each.get("outdatedBy")) for each in found] == [(new["id"], None), (old["id"], new["id"])]
+
+
+def test_an_expiry_is_set_shown_and_cleared(call, clock):
+    id = call("store", content="The door code is 4471", expires="2026-01-09T12:00+01:00")["id"]
+    assert call("recall", query="door code")["memories"][0]["expires"] == "2026-01-09T11:00:00+00:00"
+    call("update", id=id, pinned=True, expires=None)
+    clock.advance(days=9)
+    assert call("recall", query="door code")["memories"] == []
+    assert "such as 2026-03-01" in call.refusal("update", id=id, expires="Friday")
+    call("update", id=id, expires="2027-01-01")
+    assert call("recall", query="door code")["count"] == 1
+    call("update", id=id, expires="")
+    assert "expires" not in call("recall", query="door code")["memories"][0]
+
+
+def test_a_weak_recall_says_so(open_memory):
+    with calling(Client(Server(Binding(open_memory("plain", embedder=None), Access(None))))) as call:
+        call("store", content="The kiln fires on Mondays")
+        weak = call("recall", query="who repaired the cracked kiln lid?")
+        assert weak["weak"] and "may not be stored" in weak["notice"] and weak["count"] == 1
+        assert "weak" not in call("recall", query="kiln fires")
+
+
+def test_a_review_can_keep_the_older(call):
+    old, _ = (call("store", content=f"The depot is in {town}") for town in ("Ghent", "Lille"))
+    call("consolidate")
+    assert call("review", id=call("review")["reviews"][0]["id"], verdict="keep_older")["id"] == old["id"]
+    assert contents(call("recall", query="depot")) == ["The depot is in Ghent"]
+
+
+def test_consolidate_does_not_wait_out_the_change_model(open_memory, monkeypatch):
+    downloaded = threading.Event()
+    monkeypatch.setattr(_wiring, "_change_model", lambda settings: downloaded.wait())
+    monkeypatch.setattr(writing, "_REVISE_SECONDS", 0.3)
+    with calling(Client(Server(Binding(open_memory("slow", detector="model"), Access(None))))) as call:
+        for town in ("Ghent", "Lille"):
+            call("store", content=f"The depot is in {town}")
+        tidied = call("consolidate")
+    downloaded.set()
+    assert tidied["pendingReviews"] == 1 and "still to be checked for changed facts" in tidied["notice"]
