@@ -190,13 +190,12 @@ def test_while_the_model_is_offline_the_rules_go_by_words_and_then_it_catches_up
     wait_for(lambda: not memory.stats().backlog["embedder"] and not memory.stats().problems)
 
 
-def test_a_postponed_pass_rests_however_much_news_comes(passes, open_memory, clock, monkeypatch):
+def test_a_pass_at_the_rate_limit_rests_however_much_news_comes(passes, open_memory, clock, monkeypatch):
     monkeypatch.setattr(background, "_RETRY_SECONDS", 3600)
     memory = open_memory(background=True, embedder=None)
     memory.set_policy({"proposals_per_minute": 1})
     memory.remember_many({"text": f"pin {n}", "pinned": True} for n in range(70))
-    (schedule,) = (each for each in memory._runtime._background.schedules if each.supervisor.worker.name == "promote")
-    wait_for(lambda: schedule._not_before)
+    wait_for(lambda: memory.events(kind="promoted"))
     clock.await_looks(5)  # a message may have been on its way
     before = passes["promote"]
     for n in range(5):
