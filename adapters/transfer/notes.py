@@ -118,6 +118,6 @@ def lines(records: Iterable[Record]) -> Iterator[str]:
         facts = (record.at.date().isoformat(), record.id, record.tier.replace("_", "-"), ", ".join(record.tags))
         ends = (
             record.outdated_by and f"outdated by {record.outdated_by}",
-            record.expires and f"expires {record.expires.date()}",
+            f"expires {record.expires.date()}" if record.expires else None,
         )
         yield f"## {_inline(' · '.join(filter(None, facts + ends)))}\n\n{_literal(record.text)}\n\n"
