@@ -24,6 +24,7 @@ from ebbtide.recall.likeness import Similar, similar_to
 from ebbtide.recall.records import Record
 from ebbtide.store.store import Store
 
+CAPTURED = "captured"  # the key, in metadata, that marks a turn of a conversation with a coding agent
 _DEFAULT_IMPORTANCE = ONE // 2
 
 
@@ -124,7 +125,8 @@ def _existing(txn: Transaction, draft: Draft, candidates: Array) -> int | None:
     if not content.key:
         if draft.supersedes:
             return _done_already(txn, draft)
-        if draft.at is not None:
+        # A hook and a transcript give one turn slightly different times.
+        if draft.at is not None and not (draft.restore and content.conversation and content.metadata.get(CAPTURED)):
             candidates = candidates[m["at"][candidates] == draft.at]
     wanted = draft.restore.status if draft.restore else Status.CURRENT
     retired = None

@@ -1,0 +1,1 @@
+"""Coding agents: their projects, their configuration files, and what is kept of their conversations."""
