@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
@@ -102,13 +103,21 @@ class Reader:
         tier: str | None = None,
         record: bool = True,
         exact: bool = False,
+        metadata: Mapping[str, Any] | None = None,
+        author: str | Iterable[str] | None = None,
+        conversation: str | int | Iterable[str | int] | None = None,
+        entities: str | Iterable[str] = (),
+        source: str | Iterable[str] | None = None,
     ) -> Hits:
         """The current memories that best answer a query; without one, the recent, important and used.
 
-        `tags` matches any of them, and `since` and `until` include their ends. With `record`, each hit
-        counts an access and the first three a use. `exact` scores every memory instead of a shortlist.
+        `tags`, `author`, `conversation`, `entities` and `source` each match any of the values given, and `since` and
+        `until` include their ends. `metadata` is a filter such as `{"client": "north", "order.total": {"$gte": 100}}`.
+        With `record`, each hit counts an access and the first three a use. `exact` scores every memory instead of a
+        shortlist.
         """
-        filters = Filters.checked(tags, context, min_importance, since, until, tier)
+        labels = author, conversation, entities, source, metadata
+        filters = Filters.checked(tags, context, min_importance, since, until, tier, *labels, self._store.contents)
         text = "" if query is None else limits.string(query, "the query").strip()
         names, most = scope_names(scope), limits.count(limit, "limit")
         with self._priority:
@@ -133,9 +142,15 @@ class Reader:
         since: datetime | None = None,
         until: datetime | None = None,
         tier: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        author: str | Iterable[str] | None = None,
+        conversation: str | int | Iterable[str | int] | None = None,
+        entities: str | Iterable[str] = (),
+        source: str | Iterable[str] | None = None,
     ) -> Page:
         """Memories by "newest", "oldest", "important" or "energetic". None means any scope, or any status."""
-        filters = Filters.checked(tags, context, min_importance, since, until, tier)
+        labels = author, conversation, entities, source, metadata
+        filters = Filters.checked(tags, context, min_importance, since, until, tier, *labels, self._store.contents)
         limits.one_of(order, "order", ORDERS)
         wanted = None if status is None else limits.choice(status, "status", Status)
         start = limits.count(offset, "offset")

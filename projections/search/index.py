@@ -3,13 +3,14 @@
 The index notes which version of each memory it holds, so it can follow any state, a past one included.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 
 import numpy as np
 
 from ebbtide.events.content import Content
 from ebbtide.projections.search.keys import Field, as_label, key, scope_salt
+from ebbtide.projections.search.metadata import fields_of, magnitude, metadata_keys
 from ebbtide.projections.search.postings import Postings
 from ebbtide.projections.search.vectors import Windows, unpacked
 from ebbtide.projections.state import ERASED, Owner, State
@@ -18,6 +19,7 @@ from ebbtide.text.words import folded, packed_words, word_keys
 
 DEBATES = 1 << 32  # added to a scope's number for its debates, so that their words are counted apart
 
+_KEPT_EXTREMES = 8
 _ONE = np.uint64(1)
 _BAG = np.uint64(0x2545F4914F6CDD1D)
 
@@ -41,19 +43,51 @@ class Documents(Table):
 
 
 class Labels(Table):
-    """Each memory's tags and context, for counting them across scopes. A row of zeros is a dropped one."""
+    """Each memory's tags and context, for counting them across scopes, and the numbers and times in its metadata.
+
+    A row of zeros is a dropped one.
+    """
 
     memory = column("u4")
     field = column("u1")
-    key = column("u8")
+    key = column("u8")  # of the label, or of the path to the number or time
+    amount = column("f8")
+
+    def adopt(self, arrays: Mapping[str, Array], size: int) -> None:
+        super().adopt(arrays, size)
+        self._extremes: dict[tuple[int, int], tuple[Array, Array]] = {}
 
     def put(self, row: int, content: Content) -> None:
-        labels = [(Field.TAG, tag) for tag in content.tags]
-        for field, label in [*labels, (Field.CONTEXT, content.context)] if content.context else labels:
+        labels = [(Field.TAG, tag, 0.0) for tag in content.tags]
+        if content.context:
+            labels.append((Field.CONTEXT, content.context, 0.0))
+        for path, value in fields_of(content.metadata):
+            if found := magnitude(value):
+                labels.append((found[0], path, found[1]))
+        self._extremes.clear()
+        for field, hashed, amount in dict.fromkeys((field, key(field, name), amount) for field, name, amount in labels):
             entry = self.add()
-            self.memory[entry], self.field[entry], self.key[entry] = row, field, key(field, label)
+            self.memory[entry], self.field[entry], self.key[entry] = row, field, hashed
+            self._arrays["amount"][entry] = amount
+
+    def extremes(self, key: int, size: int) -> tuple[Array, Array]:
+        """The lowest and the highest amount that each memory has under this key, or NaN."""
+        if (key, size) not in self._extremes:
+            entries = np.flatnonzero(self["key"] == key)
+            rows, amounts = np.minimum(self["memory"].take(entries), size, dtype=np.intp), self["amount"].take(entries)
+            lowest = highest = np.full(size + 1, np.nan)  # the last is for memories later than a past state
+            lowest[rows] = amounts
+            if np.count_nonzero(lowest == lowest) < len(rows):
+                highest = lowest.copy()
+                np.fmin.at(lowest, rows, amounts)
+                np.fmax.at(highest, rows, amounts)
+            if len(self._extremes) >= _KEPT_EXTREMES:
+                self._extremes.clear()
+            self._extremes[key, size] = lowest[:size], highest[:size]
+        return self._extremes[key, size]
 
     def drop(self, rows: Array) -> None:
+        self._extremes.clear()
         dropped = np.isin(self["memory"], rows)
         for array in self.arrays().values():
             array[dropped] = 0
@@ -78,7 +112,8 @@ def author_names(author: str) -> list[str]:
 
 
 def _label_keys(content: Content) -> bytes:
-    if not (content.tags or content.entities or content.context or content.author or content.conversation):
+    origin = content.author or content.conversation or content.source
+    if not (content.tags or content.entities or content.context or content.metadata or origin):
         return b""
     keys = [key(Field.TAG, tag) for tag in content.tags]
     keys += [key(Field.ENTITY, entity.casefold()) for entity in content.entities]
@@ -91,6 +126,10 @@ def _label_keys(content: Content) -> bytes:
         keys += [key(Field.AUTHOR, name) for name in author_names(content.author)]
     if content.conversation:
         keys.append(key(Field.CONVERSATION, content.conversation))
+    if content.source:
+        keys.append(key(Field.SOURCE, content.source))
+    if content.metadata:
+        keys += metadata_keys(content.metadata)
     return b"".join([key.to_bytes(8, "little") for key in keys])
 
 
@@ -166,7 +205,7 @@ class Index:
     def _add(self, state: State, rows: Array, present: list[Content]) -> None:
         documents = self.documents
         for row, content in zip(rows.tolist(), present, strict=True):
-            if content.tags or content.context:
+            if content.tags or content.context or content.metadata:
                 self.labels.put(row, content)
         documents["asks"][rows] = ["?" in content.text or "？" in content.text for content in present]
         documents["author"][rows] = [key(Field.AUTHOR, c.author) if c.author else 0 for c in present]

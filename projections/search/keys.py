@@ -4,6 +4,8 @@ from enum import IntEnum
 
 from xxhash import xxh3_64_intdigest
 
+from ebbtide.text.unicode import normalized
+
 
 class Field(IntEnum):
     TAG = 1
@@ -11,6 +13,11 @@ class Field(IntEnum):
     ENTITY = 3
     AUTHOR = 4
     CONVERSATION = 5
+    SOURCE = 6
+    PATH = 7  # this and the rest are of metadata
+    VALUE = 8
+    NUMBER = 9
+    TIME = 10
 
 
 def as_label(word: int) -> int:
@@ -19,7 +26,8 @@ def as_label(word: int) -> int:
 
 
 def key(field: Field, value: str) -> int:
-    return xxh3_64_intdigest(value.encode(), field) | 1
+    """It is the same for every Unicode form of the value."""
+    return xxh3_64_intdigest((value if value.isascii() else normalized("NFC", value)).encode(), field) | 1
 
 
 def scope_salt(scope: int) -> int:
