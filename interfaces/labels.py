@@ -1,21 +1,50 @@
 """Turns tags and entities into lists, in whichever form a person or a model sent them."""
 
+import re
 from collections.abc import Iterable
 
 import msgspec
 
+_LONGEST_LIST = 200_000  # characters; anything longer holds more labels than a memory may have
+_FENCE = re.compile(r"```(?:[a-z]*\n)?(.*)```", re.DOTALL)
+_BULLET = re.compile(r"^(?:[-*•]|[0-9]+[.)]) +")
+_QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|“[^“”]*”|\u2018[^\u2018\u2019]*\u2019|`[^`]*`"""
+_ITEM = re.compile(rf"\s*+(?:({_QUOTED})[ \t\r]*+(?=[,;\n]|$)|([^,;\n]+))")
+
 
 def labels_from(value: str | Iterable[str] | None) -> list[str]:
-    """A string is a JSON array or a list with commas. The items of a real list are taken as they are."""
+    """A string is a list as JSON, Python, YAML or Markdown would write it, or just labels with commas between them.
+
+    The items of a real list are taken as they are, unless its only item is itself a quoted list.
+    """
     if isinstance(value, str):
         value = _split(value)
+    elif isinstance(value, list) and len(value) == 1 and str(value[0]).startswith(('["', "['")):
+        value = _split(value[0]) if isinstance(value[0], str) else value
     # An item of the wrong type is left for the library, which refuses it by name.
     trimmed = (item.strip() if isinstance(item, str) else item for item in value or ())
     return [item for item in trimmed if item != ""]
 
 
 def _split(text: str) -> list[str]:
-    try:
-        return [str(item) for item in msgspec.json.decode(text, type=list[str | int | float])]
-    except (msgspec.MsgspecError, UnicodeError):
+    text = text.strip()
+    if len(text) > _LONGEST_LIST:
         return text.split(",")
+    if fenced := _FENCE.fullmatch(text):
+        text = fenced[1].strip()
+    try:
+        found = msgspec.json.decode(text, type=list[str | int | float] | str)
+    except (msgspec.MsgspecError, UnicodeError):
+        pass
+    else:
+        if isinstance(found, list):
+            return [str(item) for item in found]
+        return _split(found) if found.startswith("[") else [found]
+    if (text[:1], text[-1:]) in (("[", "]"), ("(", ")"), ("{", "}")):
+        inside = text[1:-1]
+        # "[draft]" is one label, and "[draft], [old]" two.
+        if re.match(rf"\s*(?:{_QUOTED}|$)", inside) or ("," in inside and text[-1] not in inside):
+            text = inside
+    if "\n" in text or text.startswith("- "):
+        text = "\n".join(_BULLET.sub("", line.strip()) for line in text.splitlines())
+    return [re.sub(r"""\\(["'])""", r"\1", quoted[1:-1]) if quoted else bare for quoted, bare in _ITEM.findall(text)]

@@ -17,31 +17,37 @@ from ebbtide.interfaces.mcp import PORT, RATE_LIMIT, require_sdk, tokens
 
 _server_options = together(
     store_option,
-    click.option("--scope", help="Serve this scope, and let nothing reach outside it."),
+    click.option("--scope", multiple=True, help="Serve this scope, and let nothing reach outside it."),
     click.option("--allow-erase", is_flag=True, help="Offer erasing, which cannot be undone."),
     click.option("--read-only", is_flag=True, help="Never write, and leave out the tools that do."),
     click.option("--decisions", is_flag=True, help="Add the tools of the decision ledger."),
 )
 
 
-def _check(scope: str | None, allow_erase: bool, read_only: bool) -> None:
+def _check(scopes: tuple[str, ...], allow_erase: bool, read_only: bool) -> None:
     if allow_erase and read_only:
         raise click.UsageError("--allow-erase and --read-only rule each other out")
-    if scope is not None:
+    for scope in scopes:
         limits.name(scope, "--scope")
     require_sdk()
 
 
 @click.command()
 @_server_options
-def mcp(store: str | None, scope: str | None, allow_erase: bool, read_only: bool, decisions: bool) -> None:
-    """Run the MCP server on standard input and output."""
+@click.option("--compact", is_flag=True, help="Offer four tools, which reply in short lines of text.")
+@click.option("--project", is_flag=True, help="Serve the current project's scope and the personal one.")
+def mcp(store: str | None, scope: tuple[str, ...], allow_erase: bool, read_only: bool, **options: bool) -> None:
+    """Run the MCP server on standard input and output.
+
+    Repeat --scope to recall from several scopes. Saves go to the last, or with --project to the project.
+    """
     _check(scope, allow_erase, read_only)
     from ebbtide.interfaces.mcp import stdio
 
-    wire, access = stdio.claim_stdout(), Access(None if scope is None else (scope,), allow_erase)
+    scopes = tuple(reversed(dict.fromkeys(reversed(scope))))  # one that is named twice counts where it is named last
+    wire, access = stdio.claim_stdout(), Access(scopes or None, allow_erase)
     with Memory.open(store, read_only=read_only, wait_for_model=False) as memory:
-        stdio.serve(memory, wire, access, decisions=decisions)
+        stdio.serve(memory, wire, access, **options)
 
 
 @click.command()
@@ -64,6 +70,9 @@ def mcp(store: str | None, scope: str | None, allow_erase: bool, read_only: bool
 def serve(store: str | None, token: tuple[str, ...], token_file: Path | None, as_json: bool, **options: Any) -> None:
     """Serve MCP over HTTP at /mcp, and the audit page at /."""
     _check(options["scope"], options["allow_erase"], options["read_only"])
+    *others, options["scope"] = options["scope"] or (None,)
+    if others:
+        click.echo("Only the last --scope is served. To serve several, bind a token to them.", err=True)
     entries = [("--token", given) for given in token]
     if token_file is not None:
         entries += tokens.in_file(token_file.expanduser())

@@ -1,13 +1,26 @@
 """The types of tools' arguments, lenient in the ways that models get them wrong."""
 
 from datetime import datetime, time
-from typing import Annotated
+from typing import Annotated, Any, TypedDict
 
+import msgspec
 from pydantic import BeforeValidator
 
 from ebbtide import InvalidInputError
 from ebbtide.interfaces.labels import labels_from
 from ebbtide.interfaces.times import EXAMPLES, time_from
+
+
+class _Filters(TypedDict, total=False):
+    min_importance: float
+
+
+def filters_from(text: str) -> dict[str, Any]:
+    """The filters of a list, from the JSON in the URI that continues it."""
+    try:
+        return dict(msgspec.json.decode(text, type=_Filters))
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise InvalidInputError(f"these are not the filters of a list ({error}); pass `next` unchanged") from None
 
 
 def _tags(value: object) -> object:

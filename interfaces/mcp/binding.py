@@ -3,31 +3,45 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 
 from starlette.requests import Request
 
 from ebbtide import Memory, Record, RefusedError
 from ebbtide.interfaces.access import Access
+from ebbtide.interfaces.mcp.roots import Project
 
-_caller: ContextVar[tuple[Access, str]] = ContextVar("caller")
+_caller: ContextVar[tuple[Access, tuple[str, ...]]] = ContextVar("caller")
 
 
 class Binding:
     """Tools are plain functions that close over this. They run on worker threads and may raise any EbbtideError."""
 
-    def __init__(self, memory: Memory, access: Access | None, *, read_only: bool = False) -> None:
-        """Without `access`, each call must bring its own, in the state of its HTTP request."""
+    def __init__(
+        self, memory: Memory, access: Access | None, *, read_only: bool = False, project: Project | None = None
+    ) -> None:
+        """Every call works in all the scopes of `access`, and in those of the `project`.
+
+        Without `access`, each call must bring its own, in the state of its HTTP request.
+        """
         self.memory = memory
         self.read_only = read_only or memory.read_only
+        self.project = project
         self._access = access
 
     @contextmanager
     def calling(self, request: Request | None) -> Iterator[None]:
-        """Hold for the length of one call. Over HTTP, `?scope=` picks among the caller's scopes."""
+        """Hold for the length of one call. Over HTTP, `?scope=` picks one of the caller's scopes."""
         access = self._access if request is None else request.state.access
         if access is None:
             raise RefusedError("this server answers only over HTTP")
-        token = _caller.set((access, access.scope(None if request is None else request.query_params.get("scope"))))
+        if request is not None:
+            scopes: tuple[str, ...] = (access.scope(request.query_params.get("scope")),)
+        else:
+            if self.project:
+                access = replace(access, scopes=self.project.scopes(access.scopes or ()))
+            scopes = access.scopes or (access.scope(),)
+        token = _caller.set((access, scopes))
         try:
             yield
         finally:
@@ -38,9 +52,14 @@ class Binding:
         return _caller.get()[0]
 
     @property
-    def scope(self) -> str:
-        """The one scope in which this call saves and searches."""
+    def scopes(self) -> tuple[str, ...]:
+        """The scopes that this call searches."""
         return _caller.get()[1]
+
+    @property
+    def scope(self) -> str:
+        """The scope that this call saves to."""
+        return self.scopes[-1]
 
     def record(self, id: str) -> Record:
         """The memory with this id, if the caller may reach it."""

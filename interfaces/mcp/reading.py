@@ -9,17 +9,17 @@ from ebbtide.interfaces.mcp import views
 from ebbtide.interfaces.mcp.arguments import Count, Fraction, Tags
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.hints import READS
-from ebbtide.interfaces.mcp.replies import Reply
+from ebbtide.interfaces.mcp.replies import WEAK, Reply
 
 
 def register(server: MCPServer[Any], binding: Binding) -> None:
     def recalled(query: str | None, limit: int, **filters: Any) -> Reply:
-        hits = binding.memory.recall(query, scope=binding.scope, limit=min(limit, views.PAGE), **filters)
+        hits = binding.memory.recall(query, scope=binding.scopes, limit=min(limit, views.PAGE), **filters)
         reply = views.chosen(binding, hits) | {"mode": hits.mode}
         notices = [hits.notice] if hits.notice else []
         if hits and hits.weak:
             reply["weak"] = True
-            notices.append("Even the best match is weak: the answer may not be stored.")
+            notices.append(WEAK)
         if limit > len(hits) == views.PAGE:
             notices.append(f"A recall gives at most {views.PAGE} memories; memory://all lists every one.")
         return reply | {"notice": " ".join(notices)} if notices else reply

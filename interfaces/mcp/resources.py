@@ -10,6 +10,7 @@ from mcp.types import InputRequiredResult
 
 from ebbtide import InvalidInputError
 from ebbtide.interfaces.mcp import replies, views
+from ebbtide.interfaces.mcp.arguments import filters_from
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.hints import READS
 from ebbtide.interfaces.mcp.replies import NOTE, Reply, encoded
@@ -36,29 +37,34 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
     @resource("memory://recent")
     def recent() -> str:
         """The 20 newest memories."""
-        return encoded(list(replies.entries(memory, memory.list(binding.scope, limit=_SHORT_LIST))))
+        return encoded(list(replies.entries(binding, memory.list(binding.scopes, limit=_SHORT_LIST))))
 
     @resource("memory://important")
     def important() -> str:
         """The 20 most important memories, of importance 0.7 or more."""
-        found = memory.list(binding.scope, limit=_SHORT_LIST, order="important", min_importance=0.7)
-        return encoded(list(replies.entries(memory, found)))
+        found = memory.list(binding.scopes, limit=_SHORT_LIST, order="important", min_importance=0.7)
+        return encoded(list(replies.entries(binding, found)))
 
     @resource("memory://brief")
     def brief() -> str:
         """What to know before starting: pinned, long-term and much-used memories, in 800 tokens."""
-        return encoded({"note": NOTE, "brief": memory.brief(scope=binding.scope)})
+        return encoded({"note": NOTE, "brief": memory.brief(scope=binding.scopes)})
 
     @resource("memory://all{?order,offset,limit,minImportance}")
     def page(
         order: str = "oldest", offset: int = 0, limit: int | None = None, minImportance: float | None = None
     ) -> str:
         """A page of memories. The order is oldest, newest, important or energetic."""
-        return encoded(views.page(binding, order, offset, limit, minImportance))
+        return encoded(views.page(binding, order, offset, limit, min_importance=minImportance))
+
+    @resource("memory://from/{cursor}{?order,limit,filters}")
+    def continued(cursor: str, order: str = "oldest", limit: int | None = None, filters: str = "{}") -> str:
+        """The rest of a list, as its `next` names it."""
+        return encoded(views.page(binding, order, cursor, limit, **filters_from(filters)))
 
     @resource("memory://entry/{id}{?field,offset}")
     def entry(id: str, field: str | None = None, offset: int | None = None) -> str:
-        """One memory, or a piece of its content, context, tags, metadata, author or links."""
+        """One memory, or a piece of its content, context, tags, metadata, author, source or links."""
         return encoded(views.one(binding, id, field, offset))
 
     @resource("memory://entries/{ids}")
@@ -78,6 +84,8 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
         """The text that a memory was given at a position in its history."""
         return encoded(views.version(binding, id, position, offset))
 
+
+def register_tool(server: MCPServer[Any]) -> None:
     @server.tool(annotations=READS)
     async def memory_read(uri: str, context: Context[Any, Any]) -> Reply:
         """Continue a truncated reply: pass its next URI. Also reads memory://entry/ID and memory://brief."""

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import TextIO
 
 import anyio
@@ -14,6 +15,7 @@ from mcp.types import JSONRPCError, JSONRPCRequest, JSONRPCResponse
 from ebbtide import Memory
 from ebbtide.interfaces.access import Access
 from ebbtide.interfaces.mcp.binding import Binding
+from ebbtide.interfaces.mcp.roots import Project
 from ebbtide.interfaces.mcp.server import Server
 
 _LAST_REPLY_SECONDS = 5  # a request that was cancelled never gets one
@@ -30,7 +32,15 @@ def claim_stdout() -> TextIO:
     return wire
 
 
-def serve(memory: Memory, wire: TextIO, access: Access, *, decisions: bool = False) -> None:
+def serve(
+    memory: Memory,
+    wire: TextIO,
+    access: Access,
+    *,
+    decisions: bool = False,
+    compact: bool = False,
+    project: bool = False,
+) -> None:
     """Answer until the client hangs up or sends a signal."""
 
     def stop(*_: object) -> None:
@@ -42,7 +52,8 @@ def serve(memory: Memory, wire: TextIO, access: Access, *, decisions: bool = Fal
 
     signal.signal(signal.SIGINT, stop)
     signal.signal(signal.SIGTERM, stop)
-    server = Server(Binding(memory, access), allow_erase=access.allow_erase, decisions=decisions)
+    binding = Binding(memory, access, project=Project(Path.cwd()) if project else None)
+    server = Server(binding, allow_erase=access.allow_erase, decisions=decisions, compact=compact)
     try:
         anyio.run(_converse, server, wire)
     except* BrokenPipeError:

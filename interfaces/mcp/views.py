@@ -1,35 +1,36 @@
 """Builds the JSON answers that both the MCP tools and the memory:// resources give."""
 
-from collections.abc import Sequence
-from urllib.parse import urlencode
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+from urllib.parse import quote, urlencode
 
 from ebbtide import Event, InvalidInputError, Record
 from ebbtide.events import limits
-from ebbtide.interfaces.mcp import replies
+from ebbtide.interfaces.mcp import paging, replies
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.replies import NOTE, Reply
 
 PAGE = 100  # more than a reply can hold
 
 _PIECE_BYTES = 12_000
-_FIELDS = ("content", "context", "tags", "metadata", "author", "links")
+_FIELDS = ("content", "context", "tags", "metadata", "author", "source", "links")
 
 
-def page(
-    binding: Binding, order: str, offset: int = 0, limit: int | None = None, min_importance: float | None = None
-) -> Reply:
-    """Current memories in an order, from `offset` on: `limit` of them, or all."""
+def page(binding: Binding, order: str, start: int | str = 0, limit: int | None = None, **filters: Any) -> Reply:
+    """Current memories in an order, from an offset or a cursor on: `limit` of them, or all."""
     most = PAGE if limit is None else min(limits.count(limit, "limit"), PAGE)
-    found = binding.memory.list(binding.scope, limit=most, offset=offset, order=order, min_importance=min_importance)
-    left = max(found.total - offset, 0)
+    filters = {name: value for name, value in filters.items() if value is not None}
+    found = paging.stretch(binding.memory, binding.scopes, order, start, most, filters)
+    left = max(found.total - found.offset, 0)
 
     def rest(shown: int) -> str:
-        query = {"order": order, "offset": offset + shown, "limit": limit and limit - shown}
-        given = {name: value for name, value in (query | {"minImportance": min_importance}).items() if value}
-        return f"memory://all?{urlencode(given)}"
+        query = {"order": order, "limit": limit and limit - shown, "filters": filters and replies.encoded(filters)}
+        given = {name: value for name, value in query.items() if value}
+        return f"memory://from/{found.cursor(shown)}?{urlencode(given, quote_via=quote)}"
 
     wanted = left if limit is None else min(limit, left)
-    return replies.listing(binding.memory, found, wanted, rest) | {"total": found.total}
+    return replies.listing(binding, found.records[:most], wanted, rest) | {"total": found.total}
 
 
 def chosen(binding: Binding, records: Sequence[Record]) -> Reply:
@@ -38,14 +39,14 @@ def chosen(binding: Binding, records: Sequence[Record]) -> Reply:
     def rest(shown: int) -> str:
         return f"memory://entries/{'.'.join(record.id for record in records[shown:])}"
 
-    return replies.listing(binding.memory, records, len(records), rest)
+    return replies.listing(binding, records, len(records), rest)
 
 
 def one(binding: Binding, id: str, field: str | None, offset: int | None) -> Reply:
     """A memory, or a piece of one of its long fields. Fields that are not text come as pieces of their JSON."""
     record = binding.record(id)
     if field is None and offset is None:
-        return {"note": NOTE} | replies.entry(binding.memory, record, _PIECE_BYTES // 2)
+        return {"note": NOTE} | replies.entry(binding, record, _PIECE_BYTES // 2)
     field, start = field or "content", limits.count(offset or 0, "offset")
     if field not in _FIELDS:
         raise InvalidInputError(f"field must be one of {', '.join(_FIELDS)}, not {field!r}")
@@ -62,21 +63,30 @@ def one(binding: Binding, id: str, field: str | None, offset: int | None) -> Rep
 
 def stats(binding: Binding) -> Reply:
     """Nothing here counts other scopes. A failing actor's message might quote one, so a bound caller gets none."""
-    found = binding.memory.stats(binding.scope)
+    found = [binding.memory.stats(scope) for scope in binding.scopes]
+    memories = sum(each.memories for each in found)
     return {
         "scope": binding.scope,
-        "totalMemories": found.memories,
-        "totalContexts": found.contexts,
-        "totalTags": found.tags,
-        "avgImportance": round(found.mean_importance, 4),
-        "oldestMemory": replies.milliseconds(found.oldest),
-        "newestMemory": replies.milliseconds(found.newest),
-        "tiers": found.tiers,
-        "statuses": found.statuses,
-        "links": found.links,
-        "pendingReviews": found.reviews,
-        **problems(binding, found.problems),
+        **({"scopes": binding.scopes} if len(found) > 1 else {}),
+        "totalMemories": memories,
+        "totalContexts": sum(each.contexts for each in found),
+        "totalTags": sum(each.tags for each in found),
+        "avgImportance": round(sum(each.mean_importance * each.memories for each in found) / max(memories, 1), 4),
+        "oldestMemory": replies.milliseconds(min((each.oldest for each in found if each.oldest), default=None)),
+        "newestMemory": replies.milliseconds(max((each.newest for each in found if each.newest), default=None)),
+        "tiers": summed(each.tiers for each in found),
+        "statuses": summed(each.statuses for each in found),
+        "links": sum(each.links for each in found),
+        "pendingReviews": sum(each.reviews for each in found),
+        **problems(binding, found[-1].problems),
     }
+
+
+def summed(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+    total = Counter[str]()
+    for each in counts:
+        total.update(each)
+    return dict(total)
 
 
 def problems(binding: Binding, found: dict[str, str]) -> Reply:

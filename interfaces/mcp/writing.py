@@ -3,13 +3,15 @@
 Every id goes through `binding.record` first, so that no refusal reveals a memory of another scope.
 """
 
+from collections import Counter
+from itertools import chain
 from typing import Any, Literal
 
 from mcp.server import MCPServer
 
 from ebbtide import Changed, InvalidInputError, NotFoundError, Review
 from ebbtide.events import limits
-from ebbtide.interfaces.mcp import replies, views
+from ebbtide.interfaces.mcp import replies, saving, views
 from ebbtide.interfaces.mcp.arguments import Count, Fraction, Tags, expiry
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.hints import ADDS, REMOVES, REPLACES
@@ -22,7 +24,7 @@ _ON_A_CHANGE = (
 _REVISE_SECONDS = 20  # clients give up on a call after about a minute
 
 
-def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> None:
+def register(server: MCPServer[Any], binding: Binding) -> None:
     memory = binding.memory
 
     def reachable(id: str) -> str:
@@ -43,18 +45,20 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
         metadata: dict[str, Any] | None = None,
         supersedes: str | None = None,
         expires: str | None = None,
+        personal: bool = False,
     ) -> Reply:
         """Save one lasting fact, preference or decision as a sentence that stands alone. Skip small talk, secrets
         and what you just recalled. `context`: project or topic. `importance`: 0-1, default 0.5. When a fact has
         changed, pass the old memory's id as `supersedes`. `expires`: ISO date or time."""
+        text, warning = saving.admitted(content)
         saved = memory.remember(
-            content,
-            scope=binding.scope,
+            text,
+            scope=saving.destination(binding, personal, supersedes),
             context=context,
             tags=tags or (),
             importance=0.5 if importance is None else importance,
             metadata=metadata,
-            supersedes=reachable(supersedes) if supersedes else None,
+            supersedes=supersedes or None,
             expires=expiry(expires) if expires else None,
         )
         reply: Reply = {"id": saved.id, "position": saved.position, "repeat": saved.repeat}
@@ -66,6 +70,7 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
         may_outdate = [{"id": other.id} if other.id in named else excerpt(other) for other in earlier]
         extras = {"superseded": supersedes, "mayOutdate": may_outdate, "note": (named or earlier) and NOTE}
         extras["hint"] = _ON_CONFLICT if reply["conflicts"] else earlier and _ON_A_CHANGE
+        extras["warning"] = warning
         return reply | {name: value for name, value in extras.items() if value}
 
     @server.tool(annotations=ADDS)
@@ -89,18 +94,18 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
         if all(given is None for given in (content, context, tags, importance, metadata, pinned, expires)):
             raise InvalidInputError("give at least one field to change")
         id = reachable(id)
-        return standing(
-            memory.update(
-                id,
-                text=content,
-                context=context,
-                tags=tags,
-                importance=importance,
-                metadata=metadata,
-                pinned=pinned,
-                expires=expiry(expires) if expires else None if expires is None else "",
-            )
+        text, warning = (None, None) if content is None else saving.admitted(content)
+        changed = memory.update(
+            id,
+            text=text,
+            context=context,
+            tags=tags,
+            importance=importance,
+            metadata=metadata,
+            pinned=pinned,
+            expires=expiry(expires) if expires else None if expires is None else "",
         )
+        return standing(changed) | ({"warning": warning} if warning else {})
 
     @server.tool(annotations=ADDS)
     def memory_relate(source: str, target: str, type: str = "related") -> Reply:
@@ -123,7 +128,8 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
         id and a verdict: supersede keeps the newer, keep both."""
         if not id and verdict is None:
             most = limits.count(limit, "limit")
-            found = memory.reviews(binding.scope, limit=min(most, views.PAGE) + 1)
+            queues = (memory.reviews(scope, limit=min(most, views.PAGE) + 1) for scope in reversed(binding.scopes))
+            found = sorted(chain(*queues), key=lambda review: review.kind == "fading")
             shown = replies.fitting(map(_review, found[:most]))
             more = {"hint": "More are waiting: settle these, then list again."} if len(shown) < len(found) else {}
             return {"note": NOTE, "reviews": shown, "truncated": bool(more), **more}
@@ -139,44 +145,49 @@ def register(server: MCPServer[Any], binding: Binding, *, allow_erase: bool) -> 
     def memory_consolidate(context: str | None = None) -> Reply:
         """Tidy up now: merge restatements, link, promote and archive. Returns the decisions, and recurring tags
         and a summary within `context`."""
-        report = memory.consolidate(scope=binding.scope, context=context, revise_seconds=_REVISE_SECONDS)
-        important: list[Reply] = [{**excerpt(each), "importance": each.importance} for each in report.most_important]
-        recurring = ({"tag": tag, "count": count} for tag, count in report.recurring_tags.items())
+        seconds = _REVISE_SECONDS / len(binding.scopes)
+        reports = [memory.consolidate(scope=name, context=context, revise_seconds=seconds) for name in binding.scopes]
+        foremost = sorted(chain(*(each.most_important for each in reports)), key=lambda each: -each.importance)
+        important: list[Reply] = [{**excerpt(each), "importance": each.importance} for each in foremost]
+        tags = Counter(views.summed(each.recurring_tags for each in reports))
+        recurring = ({"tag": tag, "count": count} for tag, count in tags.most_common())
+        decided = chain(*(each.decisions for each in reports))
         # Those that most need a second look come first, as the list may be cut.
-        ranked = sorted(report.decisions, key=lambda each: (not each.flagged, each.kind in ("linked", "clustered")))
+        ranked = sorted(decided, key=lambda each: (not each.flagged, each.kind in ("linked", "clustered")))
         decisions = replies.fitting(map(views.event, ranked), REPLY_BYTES // 3)
         reply: Reply = {
             "note": NOTE,
             "recurringTags": replies.fitting(recurring, REPLY_BYTES // 8),
             "summary": "\n".join(f"- {' '.join(each['content'].split())}" for each in important),
             "mostImportant": important,
-            "counts": report.counts,
+            "counts": views.summed(each.counts for each in reports),
             "decisions": decisions,
-            "pendingReviews": report.reviews,
+            "pendingReviews": sum(each.reviews for each in reports),
             "truncated": len(decisions) < len(ranked),
         }
         if reply["truncated"]:
             reply["hint"] = "`counts` covers every decision. memory_history gives those about any one memory."
-        if left := memory.stats(binding.scope).backlog["revise"]:
+        if left := sum(memory.stats(scope).backlog["revise"] for scope in binding.scopes):
             reply["notice"] = f"Memories still to be checked for changed facts: {left}. That goes on in the background."
-        return reply | views.problems(binding, report.problems)
+        return reply | views.problems(binding, reports[-1].problems)
 
+
+def register_erase(server: MCPServer[Any], binding: Binding) -> None:
+    @server.tool(annotations=REMOVES)
     def memory_erase(id: str) -> Reply:
         """Destroy a memory and its versions, with no undo. Only when the user asks."""
-        erasure = memory.erase(reachable(id))
+        binding.record(id)
+        erasure = binding.memory.erase(id)
         lists = {"erased": erasure.ids, "released": erasure.released, "unreached": erasure.unreached}
         shown = {name: replies.fitting(items, REPLY_BYTES // 4) for name, items in lists.items()}
         cut = any(len(shown[name]) < len(items) for name, items in lists.items())
         return {"position": erasure.position, "count": len(erasure.ids), **shown, "truncated": cut}
 
-    if allow_erase:
-        server.add_tool(memory_erase, annotations=REMOVES)
-
 
 def _waiting(binding: Binding) -> list[Review]:
-    """The reviews of the caller's scope that wait for a verdict."""
+    """The reviews of the caller's scopes that wait for a verdict."""
     kinds = ("conflict", "duplicate", "proposal")
-    return [review for kind in kinds for review in binding.memory.reviews(binding.scope, kind=kind)]
+    return [review for scope in binding.scopes for kind in kinds for review in binding.memory.reviews(scope, kind=kind)]
 
 
 def _review(review: Review) -> Reply:

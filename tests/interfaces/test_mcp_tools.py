@@ -315,7 +315,9 @@ def test_a_bound_server_settles_its_own_reviews(connect, clock):
 def test_a_changed_fact_is_named_at_the_save_and_marked_in_recall(call):
     old = call("store", content="The team standup is at nine")
     new = call("store", content="The team standup moved to the afternoon, after lunch")
-    assert new["mayOutdate"] == [{"id": old["id"], "date": "2026-01-05", "content": "The team standup is at nine"}]
+    assert new["mayOutdate"] == [{"id": old["id"]}]
+    (named,) = new["similar"] + new["conflicts"]
+    assert named.items() >= {"id": old["id"], "date": "2026-01-05", "content": "The team standup is at nine"}.items()
     assert "supersedes" in new["hint"] and "note" in new
     assert not {"mayOutdate", "hint"} & call("store", content="Figs ripen in August").keys()
     tidied = call("consolidate")

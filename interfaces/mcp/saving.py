@@ -1,0 +1,44 @@
+"""What a save does first, whichever set of tools it came through: it picks the scope, and checks the text."""
+
+import re
+
+from ebbtide import InvalidInputError, RefusedError
+from ebbtide.adapters.agents.projects import PERSONAL_SCOPE
+from ebbtide.adapters.agents.secrets import secret_warning
+from ebbtide.events import limits
+from ebbtide.interfaces.mcp.binding import Binding
+
+# Without a data: URI to say what it is, a run must be longer than any key that someone might save on purpose.
+_BASE64 = re.compile(
+    r"data:[\w/+.-]{1,100};base64,[A-Za-z0-9+/]{200,}=*"
+    r"|(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{60,}+(?:\r?\n(?=[A-Za-z0-9+/]+=*\r?$))?)++(?:(?<=\n)[A-Za-z0-9+/]+)?=*",
+    re.MULTILINE,
+)
+_LONGEST_KEY = 4_000
+_LEFT_OUT = "[binary data left out]"
+
+
+def destination(binding: Binding, personal: bool, supersedes: str | None) -> str:
+    """The scope to save to. A memory can only be replaced within its own."""
+    scope = PERSONAL_SCOPE if personal else binding.scope
+    theirs = binding.record(supersedes).scope if supersedes else scope
+    if theirs == scope or theirs not in binding.scopes:
+        return scope
+    if binding.project and PERSONAL_SCOPE in (theirs, scope):
+        kind, flag = ("this project's", "false") if personal else ("personal", "true")
+        raise RefusedError(f"{supersedes} is {kind}: to replace it set personal to {flag}, or else omit supersedes")
+    return theirs
+
+
+def admitted(text: str) -> tuple[str, str | None]:
+    """The text to save, and a warning for the caller. Encoded binary data is left out, and a secret is kept."""
+    kept = _BASE64.sub(lambda found: _LEFT_OUT if _is_binary(found[0]) else found[0], text)
+    if kept != text and not kept.replace(_LEFT_OUT, "").strip():
+        raise InvalidInputError("the content is only base64 data, which cannot be recalled; say in words what it shows")
+    warnings = [secret_warning(limits.text(kept, "text")), kept != text and "base64 data was left out"]
+    return kept, " ".join(f"{each[0].upper()}{each[1:]}." for each in warnings if each) or None
+
+
+def _is_binary(run: str) -> bool:
+    """A long number, a hex dump or a DNA sequence is not base64: it lacks one of the two cases."""
+    return run.startswith("data:") or (len(run) > _LONGEST_KEY and run.lower() != run != run.upper())
