@@ -26,7 +26,8 @@ except ModuleNotFoundError as error:
 
 from ebbtide import InvalidInputError, Memory, Record
 from ebbtide.events import limits
-from ebbtide.interfaces.langgraph_values import is_indexed, packed, passes, unpacked
+from ebbtide.interfaces.langgraph_filters import Filter, narrowing, passes
+from ebbtide.interfaces.langgraph_values import is_indexed, packed, unpacked
 
 __all__ = ["EbbtideStore"]
 
@@ -140,27 +141,26 @@ class EbbtideStore(BaseStore):
     def _search(self, op: SearchOp) -> list[SearchItem]:
         start = limits.count(op.offset, "offset")
         stop = start + limits.count(op.limit, "limit")
-        scopes = self._scopes_under(op.namespace_prefix)
+        scopes, metadata = self._scopes_under(op.namespace_prefix), narrowing(op.filter)
         if not scopes or start == stop:
             return []
         scored: Iterable[tuple[Record, float | None]]
         if op.query and not op.query.isspace():
-            scored = self._ranked(op, scopes, stop)
+            scored = self._ranked(op, scopes, stop, metadata)
         else:
-            scored = ((record, None) for record in self._in_order(scopes, stop))
+            scored = ((record, None) for record in self._in_order(scopes, stop, metadata))
         items = (SearchItem(**self._item_fields(record), score=score) for record, score in scored)
         return list(islice((item for item in items if passes(item.value, op.filter)), start, stop))
 
-    def _in_order(self, scopes: list[str], likely: int) -> Iterator[Record]:
+    def _in_order(self, scopes: list[str], likely: int, metadata: Filter | None) -> Iterator[Record]:
         """Namespace by namespace, each in the order of first writing. Past `likely` items, it reads them all."""
         for scope in sorted(scopes, key=self._beginning):
-            first = self.memory.list(scope, order="oldest", limit=likely)
+            first = self.memory.list(scope, order="oldest", limit=likely, metadata=metadata)
             yield from (record for record in first if record.key)
             if first.total > len(first):
                 seen = {record.id for record in first}
-                yield from (
-                    each for each in self.memory.list(scope, order="oldest") if each.key and each.id not in seen
-                )
+                rest = self.memory.list(scope, order="oldest", metadata=metadata)
+                yield from (each for each in rest if each.key and each.id not in seen)
 
     def _beginning(self, scope: str) -> tuple[datetime, str]:
         if scope not in self._beginnings:
@@ -168,7 +168,9 @@ class EbbtideStore(BaseStore):
             self._beginnings[scope] = first.created, first.id
         return self._beginnings[scope]
 
-    def _ranked(self, op: SearchOp, scopes: list[str], likely: int) -> Iterator[tuple[Record, float | None]]:
+    def _ranked(
+        self, op: SearchOp, scopes: list[str], likely: int, metadata: Filter | None
+    ) -> Iterator[tuple[Record, float | None]]:
         """Recall's hits; then, since a query only orders a LangGraph search, the unrelated and the unindexed."""
         if not self._settled:  # an item is found by its meaning as soon as it has been put
             self._settled = True
@@ -176,7 +178,7 @@ class EbbtideStore(BaseStore):
         seen: set[str] = set()
         limit, is_use = likely, not op.filter and not op.offset  # otherwise the first hits may never be shown
         while True:
-            hits = self.memory.recall(op.query, scope=scopes, limit=limit, record=is_use, exact=bool(op.filter))
+            hits = self.memory.recall(op.query, scope=scopes, limit=limit, record=is_use, metadata=metadata)
             for hit in hits:
                 if hit.key and is_indexed(hit) and hit.id not in seen:
                     seen.add(hit.id)
@@ -185,7 +187,7 @@ class EbbtideStore(BaseStore):
                 break
             limit, is_use = limit * 8, False
         unindexed = []
-        for record in self._in_order(scopes, likely):
+        for record in self._in_order(scopes, likely, metadata):
             if not is_indexed(record):
                 unindexed.append(record)
             elif record.id not in seen:

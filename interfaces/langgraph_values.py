@@ -1,7 +1,6 @@
-"""A LangGraph item's value: how it is kept in a memory, and whether it passes a filter."""
+"""How a LangGraph item's value is kept in a memory."""
 
 import json
-import operator
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
@@ -12,7 +11,6 @@ from ebbtide import InvalidInputError, Record
 from ebbtide.events import limits
 
 _PROSE = ("text", "content", "memory", "data")  # field names that say nothing about the text under them
-_ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
 
 def packed(key: str, value: object, index: Literal[False] | Sequence[str] | None) -> tuple[str, dict[str, Any]]:
@@ -75,39 +73,3 @@ def _lines(value: Any, name: str = "") -> Iterator[str]:
             yield from _lines(item, name)
     elif value is not None and value != "":
         yield f"{name}: {value}" if name else str(value)
-
-
-def passes(value: Mapping[str, Any], filter: Mapping[str, Any] | None) -> bool:
-    return all(_matches(_field(value, name), wanted) for name, wanted in (filter or {}).items())
-
-
-def _field(value: Mapping[str, Any], name: str) -> Any:
-    """The field of that very name, or else the one that a path such as "user.role" leads to."""
-    if name in value:
-        return value[name]
-    found: Any = value
-    for step in str(name).split("."):
-        found = found.get(step) if isinstance(found, Mapping) else None
-    return found
-
-
-def _matches(found: Any, wanted: Any) -> bool:
-    if isinstance(wanted, list | tuple):
-        return isinstance(found, list) and len(found) == len(wanted) and all(map(_matches, found, wanted))
-    if not isinstance(wanted, dict):
-        return bool(found == wanted)
-    if any(str(name).startswith("$") for name in wanted):
-        return all(_compares(found, name, operand) for name, operand in wanted.items())
-    return isinstance(found, dict) and passes(found, wanted)
-
-
-def _compares(found: Any, name: str, operand: Any) -> bool:
-    if name in ("$eq", "$ne"):
-        return bool(found == operand) == (name == "$eq")
-    if name not in _ORDERINGS:
-        raise InvalidInputError(f"a filter's operators are $eq, $ne, {', '.join(_ORDERINGS)}; there is no {name!r}")
-    try:
-        return bool(_ORDERINGS[name](float(found), float(operand)))
-    except (TypeError, ValueError, OverflowError):
-        # One item without the field must not fail the search. Strings, such as ISO dates, compare as text.
-        return isinstance(found, str) and isinstance(operand, str) and bool(_ORDERINGS[name](found, operand))

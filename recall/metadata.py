@@ -21,7 +21,12 @@ from ebbtide.projections.search.metadata import fields_of, magnitude, value_key
 from ebbtide.projections.table import Array
 from ebbtide.text.unicode import normalized
 
-ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
+    "$gt": operator.gt,
+    "$gte": operator.ge,
+    "$lt": operator.lt,
+    "$lte": operator.le,
+}
 OPERATORS = ("$eq", "$ne", "$in", "$nin", *ORDERINGS, "$exists", "$contains", "$icontains")
 CONNECTIVES = ("$and", "$or", "$not")
 _EXACT_FLOATS = 2**53  # from here on, several integers share a float

@@ -114,6 +114,23 @@ filter_options = together(
     click.option("--since", type=TIME, help="Only from this time on."),
     click.option("--until", type=UNTIL, help="Only up to this time, or the end of this day."),
     click.option("--tier", type=click.Choice(["short_term", "long_term", "archived"])),
+    click.option(
+        "--metadata",
+        metavar="JSON",
+        callback=_json_object,
+        help="""Only with such metadata: '{"total": {"$gte": 100}}'.""",
+    ),
+    click.option("--author", multiple=True, help="Only by this author; repeatable."),
+    click.option("--conversation", multiple=True, help="Only from this conversation; repeatable."),
+    click.option(
+        "--entity",
+        "--entities",
+        "entities",
+        multiple=True,
+        callback=_labels,
+        help="Only about any of these; repeatable.",
+    ),
+    click.option("--source", multiple=True, help="Only from this source; repeatable."),
 )
 
 

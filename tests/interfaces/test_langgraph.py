@@ -11,6 +11,7 @@ from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Match
 from langgraph.store.memory import InMemoryStore
 
 from ebbtide import InvalidInputError
+from ebbtide.interfaces import langgraph
 from ebbtide.interfaces.langgraph import EbbtideStore
 
 LABELS = ["a", "b", "a/b", "a%2Fb", "ab", "倉"]
@@ -227,8 +228,24 @@ def test_an_ordering_skips_items_without_the_field_and_compares_dates(store):
     store.put(("n",), "june", {"day": "2026-06-01", "n": 3})
     assert keys(store.search(("n",), filter={"n": {"$gt": 1}})) == ["june"]
     assert keys(store.search(("n",), filter={"day": {"$gte": "2026-05-31"}})) == ["june"]
-    with pytest.raises(InvalidInputError, match=r"no '\$in'"):
-        store.search(("n",), filter={"n": {"$in": [3]}})
+    with pytest.raises(InvalidInputError, match=r"no '\$regex'"):
+        store.search(("n",), filter={"n": {"$regex": "3"}})
+
+
+def test_the_operators_of_metadata_filters_work_and_only_likely_items_are_read(store, monkeypatch):
+    store.batch(PutOp(("n",), str(n), {"n": n, "labels": ["odd" if n % 2 else "even"]}) for n in range(50))
+    store.put(("n",), "huge", {"n": 3, "serial": 2**80})
+    read, unpacked = [], langgraph.unpacked
+    monkeypatch.setattr(langgraph, "unpacked", lambda record: read.append(record) or unpacked(record))
+    for filter, found in [
+        ({"n": {"$in": [3, 7]}}, ["3", "7", "huge"]),
+        ({"n": {"$gt": 45}, "labels": {"$nin": ["odd"]}}, ["46", "48"]),
+        ({"$or": [{"n": 2}, {"n": {"$gte": 49}}]}, ["2", "49"]),
+        ({"n": 3, "$not": [{"serial": {"$exists": True}}]}, ["3"]),
+    ]:
+        read.clear()
+        assert keys(store.search(("n",), filter=filter)) == found and len(read) <= 5
+    assert keys(store.search(("n",), filter={"serial": 2**80})) == ["huge"]
 
 
 def test_a_dotted_filter_key_is_a_path_unless_a_field_has_that_very_name(store):

@@ -13,6 +13,7 @@ from ebbtide.recall.metadata import parsed
 from ebbtide.store import disk
 
 from support import texts
+from support.cli import found, run, save
 
 ORDERS = {
     "a": {"client": "north", "total": 100, "due": "2026-03-01", "labels": ["rush", "gift"], "to": {"city": "Oslo"}},
@@ -132,6 +133,16 @@ def test_labels_are_equal_in_any_unicode_form(memory, saved, asked):
         assert names(memory.list(**{name: value})) == names(memory.recall("menu", **{name: value})) == "a", name
     memory.remember("menu c", tags=labels(asked)["tags"])
     assert memory.stats().tags == 2
+
+
+def test_the_command_line_takes_each_filter(monkeypatch):
+    monkeypatch.setenv("EBBTIDE_EMBEDDER", "none")
+    labels = {"--author": "Lee, Ann", "--conversation": "7", "--entity": "Oslo", "--source": "mail"}
+    save("plan a", "--metadata", '{"n": 2}', *(word for pair in labels.items() for word in pair))
+    save("plan b", "--metadata", '{"n": 1}')
+    for option in (labels | {"--metadata": '{"n": {"$gt": 1}}'}).items():
+        assert found("list", *option) == found("recall", "plan", *option) == ["plan a"], option
+    assert "no '$near'" in run("list", "--metadata", '{"n": {"$near": 1}}', expect=1).stderr
 
 
 def test_filters_apply_before_the_cut(memory):
