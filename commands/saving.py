@@ -19,12 +19,13 @@ from ebbtide.projections.outdating import later_versions
 from ebbtide.projections.search.identities import fingerprint, identity
 from ebbtide.projections.state import CURRENT, MERGED, State
 from ebbtide.projections.table import Array
+from ebbtide.recall.conversations import CAPTURED
 from ebbtide.recall.earlier import maybe_outdated
 from ebbtide.recall.likeness import Similar, similar_to
 from ebbtide.recall.records import Record
 from ebbtide.store.store import Store
+from ebbtide.text.secrets import secret_warning
 
-CAPTURED = "captured"  # the key, in metadata, that marks a turn of a conversation with a coding agent
 _DEFAULT_IMPORTANCE = ONE // 2
 
 
@@ -55,6 +56,13 @@ class Saved:
         They are only near it in meaning or words: the revise actor judges later, and the caller can judge now.
         """
         return maybe_outdated(self._store, self._model, self._row, self._now)
+
+    @property
+    def warning(self) -> str | None:
+        """Says so if the text seems to hold a secret, such as a key or a password. Computed when read."""
+        with self._store as store:
+            content = store.content(self._row)
+        return secret_warning(content.text) if content else None
 
     def __repr__(self) -> str:
         return f"Saved(id={self.id!r}, position={self.position}, repeat={self.repeat})"

@@ -113,6 +113,20 @@ class Recalled(Body, tag="recalled", frozen=True):
     used: tuple[int, ...]
 
 
+class Given(Body, tag="given", frozen=True):
+    """A hook put these memories into an agent's conversation: as its `brief`, or else for a prompt.
+
+    `conversation` is a hash of its name, and `prompt` is the captured prompt, if there is one. With `afresh`, the
+    conversation began or was compacted, and no longer holds what it was given before.
+    """
+
+    conversation: int
+    afresh: bool
+    brief: bool
+    prompt: int | None
+    memories: tuple[int, ...]
+
+
 class Edited(Body, tag="edited", frozen=True):
     """A memory has a new version. `sealed` is empty if only its numbers changed."""
 

@@ -5,8 +5,8 @@ from collections import Counter
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from ebbtide.adapters.agents.secrets import mask_secrets
-from ebbtide.commands.saving import CAPTURED
+from ebbtide.recall.conversations import CAPTURED
+from ebbtide.text.secrets import mask_secrets
 from ebbtide.text.small_talk import is_small_talk
 
 MEMORIES_TAG = "ebbtide-memories"  # what the hooks give to an agent stands between these tags

@@ -39,6 +39,11 @@ def scopes_for(folder: Path) -> tuple[str, ...]:
     return PERSONAL_SCOPE, _named(folder)
 
 
+def scope_named(place: str) -> str:
+    """The scope that a setting names, as itself or by a folder of its project."""
+    return scopes_for(Path(place).expanduser())[-1] if place.startswith(("/", "~")) else place
+
+
 def remote_scope(url: str) -> str | None:
     """The scope of the repository with this `origin`, whatever its protocol and credentials. A path gives None."""
     if not (found := _REMOTE.fullmatch(url.strip())):

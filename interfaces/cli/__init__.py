@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 import click
 
 from ebbtide import EbbtideError
+from ebbtide.interfaces.hooks.entry import run_hook
 
 # In the order of the help text.
 COMMANDS = {
@@ -101,6 +102,8 @@ def cli() -> None:
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["hook"]:  # not one of click's commands: its status for wrong usage would block the prompt
+        run_hook(sys.argv[2:])
     logging.getLogger("ebbtide").addHandler(logging.StreamHandler())
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):

@@ -7,7 +7,8 @@ import click
 from ebbtide.interfaces.cli.display import excerpt, print_changed
 from ebbtide.interfaces.cli.opening import open_store
 from ebbtide.interfaces.cli.options import common_options, field_options, given, scope_option, tag_option, text_from
-from ebbtide.interfaces.cli.output import print_json, progress_bars
+from ebbtide.interfaces.cli.output import notice, print_json, progress_bars
+from ebbtide.text.secrets import secret_warning
 
 _RELATIONS = {"conflict": "Conflicts with", "restatement": "Restates", "similar": "Is similar to"}
 
@@ -28,6 +29,8 @@ def remember(text: tuple[str, ...], scope: str, store: str | None, as_json: bool
     with open_store(store) as memory:
         saved = memory.remember(content, scope=scope, **given(fields))
         similar, may_outdate = saved.similar, saved.may_outdate
+        if warning := saved.warning:
+            notice(f"Warning: {warning}.")
         if any(other.relation == "conflict" for other in similar):
             # No actor runs between commands, and the next recall has to show the conflict.
             with progress_bars() as progress:
@@ -35,7 +38,8 @@ def remember(text: tuple[str, ...], scope: str, store: str | None, as_json: bool
         in_conflict = bool(similar and memory.get(saved.id).conflicts)
     if as_json:
         result = {"id": saved.id, "position": saved.position, "repeat": saved.repeat}
-        print_json(result | {"similar": similar, "may_outdate": may_outdate})
+        result |= {"similar": similar, "may_outdate": may_outdate}
+        print_json(result | ({"warning": warning} if warning else {}))
         return
     click.echo(f"Already saved as {saved.id}." if saved.repeat else f"Saved {saved.id} (position {saved.position}).")
     for other in similar:
@@ -78,6 +82,8 @@ def update(id: str, text: str | None, store: str | None, as_json: bool, **fields
     with open_store(store) as memory:
         before = memory.position
         changed = memory.update(id, **changes)
+    if warning := secret_warning(changes.get("text", "")):
+        notice(f"Warning: {warning}.")
     words = f"Updated {changed.id}" if changed.position > before else f"{changed.id} was like that already"
     print_changed(changed, words, as_json)
 

@@ -1,0 +1,133 @@
+"""A coding agent's conversation, as the hooks see it: what it is given at each step, and what is kept of it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Literal
+
+from msgspec.structs import replace
+
+from ebbtide.actors.runtime.system import Runtime
+from ebbtide.adapters.agents.capture import capture, cleaned
+from ebbtide.adapters.agents.context import Entry, written
+from ebbtide.commands.drafts import Arguments, Draft, drafted
+from ebbtide.commands.giving import RecordTurn
+from ebbtide.events.errors import ModelError
+from ebbtide.projections.ids import row_of
+from ebbtide.projections.table import Array
+from ebbtide.recall.conversations import CAPTURED, held_by, reply_to, worth_a_brief
+from ebbtide.recall.filters import scope_numbers, unexpired
+from ebbtide.recall.gate import Gate
+from ebbtide.recall.ordering import with_conflicts, with_versions
+from ebbtide.recall.population import Population
+from ebbtide.recall.ranking import Ranked
+from ebbtide.recall.records import record
+from ebbtide.store.store import Store
+from ebbtide.text.requests import share_asking
+from ebbtide.text.small_talk import is_small_talk
+
+BRIEF_TOKENS, PROMPT_TOKENS = 600, 400
+_MOST_IN_A_BRIEF, _MOST_FOR_A_PROMPT = 60, 3
+
+Step = tuple[str, RecordTurn]  # the text to add to the agent's context, and the command that logs the step
+
+
+class Conversation:
+    """It only reads, so that a store that cannot be written to still gives its memories."""
+
+    def __init__(self, runtime: Runtime, name: str, client: str, scopes: tuple[str, ...], captures: bool) -> None:
+        """Turns are saved to the last of `scopes`."""
+        self._runtime, self._name, self._client = runtime, name, client
+        self._scopes, self._captures = scopes, captures
+        self._now = runtime.clock()
+
+    def start(self, *, afresh: bool) -> Step:
+        """The brief. Unless the conversation starts `afresh`, only the part that it does not hold yet."""
+        with self._runtime.priority, self._runtime.store as store:
+            people, allowed = self._people(store)
+            rows = self._with_rivals(store, allowed, worth_a_brief(store, people, allowed, self._now))
+            entries = [self._entry(store, row) for row in islice(rows, _MOST_IN_A_BRIEF)]
+            held = None if afresh else held_by(store, people, self._name).memories
+        entries = [entry for entry in entries if entry.record.pinned or not entry.record.outdated_by]
+        text, given = written(entries, BRIEF_TOKENS)
+        if held is not None:
+            text, given = written((each for each in entries if each.row in given and not held[each.row]), BRIEF_TOKENS)
+        return text, RecordTurn(self._name, None, given, afresh=afresh, brief=True)
+
+    def compacted(self) -> Step:
+        """For a client that takes no text at that moment. The next prompt brings the brief."""
+        return "", RecordTurn(self._name, afresh=True)
+
+    def said(self, text: str, author: Literal["user", "assistant"]) -> Step:
+        return "", RecordTurn(self._name, self._draft(text, author))
+
+    def prompted(self, prompt: str) -> Step:
+        """The memories that bear on the prompt, and that the conversation does not hold yet."""
+        runtime, words = self._runtime, cleaned(prompt)[0]
+        gate, said = Gate(words, runtime.model), self._draft(prompt, "user")
+        with runtime.priority:
+            runtime.attend_to_fresh_saves(self._scopes)
+            with runtime.store as store:
+                people, allowed = self._people(store)
+                held, meta = held_by(store, people, self._name), store.state.meta
+                parts = gate.parts(people) if allowed.any() and not (gate.is_vague or is_small_talk(words)) else []
+            if held.awaits_brief:
+                text, command = self.start(afresh=False)
+                return text, replace(command, said=said)
+            entries = []
+            if parts:
+                with suppress(ModelError):  # words alone must do
+                    runtime.model.require_match(meta)
+                    gate.embed(parts)
+                entries = self._bearing(gate)
+        text, given = written(entries, PROMPT_TOKENS)
+        return text, RecordTurn(self._name, said, given)
+
+    def _bearing(self, gate: Gate) -> list[Entry]:
+        with self._runtime.store as store:
+            people, allowed = self._people(store)
+            if allowed.any():
+                gate.search(store, people, allowed)
+        passing = gate.passing()
+        with self._runtime.store as store:
+            people, allowed = self._people(store)
+            held = held_by(store, people, self._name).memories
+            passages = {self._answer(store, each.row): each.passage for each in passing if allowed[each.row]}
+            rows = [row for row in passages if row is not None and allowed[row]]
+            # What the conversation holds keeps its place, or asking twice would bring up the next best each time.
+            rows = list(self._with_rivals(store, allowed, rows[:_MOST_FOR_A_PROMPT]))
+            entries = [self._entry(store, row, passages.get(row, "")) for row in rows if not held[row]]
+        return sorted(entries, key=lambda entry: entry.record.author == "assistant")
+
+    def _people(self, store: Store) -> tuple[Population, Array]:
+        people = Population(store.state, store.index(), scope_numbers(store.state, self._scopes))
+        return people, unexpired(store.state, people.mask, self._now)
+
+    def _with_rivals(self, store: Store, allowed: Array, rows: Iterable[int]) -> Iterator[int]:
+        """A memory brings those that contradict it or have replaced it."""
+        ranked = with_conflicts(store.state, allowed, (Ranked(row, 0, {}) for row in rows))
+        return (each.row for each in with_versions(store.state, allowed, ranked, self._now))
+
+    @staticmethod
+    def _answer(store: Store, row: int) -> int | None:
+        """An earlier request says nothing itself, but its reply may."""
+        content = store.content(row)
+        is_request = content and content.author == "user" and content.metadata.get(CAPTURED)
+        return reply_to(store, row) if content and is_request and share_asking(content.text) == 1 else row
+
+    def _entry(self, store: Store, row: int, passage: str = "") -> Entry:
+        memory = record(store, row, self._now)
+        if memory.author != "assistant" and (memory.outdated_by or memory.conflicts):
+            # The agent's word alone casts no doubt on a person's.
+            def is_a_persons(id: str) -> bool:
+                return record(store, row_of(store.state, id), self._now).author != "assistant"
+
+            later = memory.outdated_by if memory.outdated_by and is_a_persons(memory.outdated_by) else None
+            memory = replace(memory, outdated_by=later, conflicts=tuple(filter(is_a_persons, memory.conflicts)))
+        return Entry(row, memory, passage)
+
+    def _draft(self, text: str, author: Literal["user", "assistant"]) -> Draft | None:
+        if not self._captures:
+            return None
+        fields = capture(text, author=author, conversation=self._name, scope=self._scopes[-1], client=self._client)[0]
+        return drafted(Arguments(**fields)) if fields else None

@@ -1,0 +1,127 @@
+"""Finds keys, tokens and passwords in a text, and masks them.
+
+The formats of vendors' keys come from detect-secrets. Only its patterns are used, so no key is ever sent anywhere to
+be verified. It is made for source files, and the rules here add the ways in which secrets turn up in conversation.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+_VALUE = r"""(?P<secret>(?<=")[^"\n]{4,200}(?=")|(?<=')[^'\n]{4,200}(?=')|[^\s"'`,;&<>]{4,4000})"""
+_PASSWORD = r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pw))"
+_KEY = r"(?:secret|token|credentials?|(?:api|access|account|auth|app|private|secret|signing|[_.-])key|key[_-]base)"
+_ASSIGNED = r"""\\?["'`*]{0,3}[ \t]{0,8}(?:=>|:=|[:=])[ \t*]{0,8}\\?["'`]?"""
+_SAID = r"""(?: (?:for|of|to|on) (?:[\w.@-]{1,40} ){0,3}?[\w.@-]{1,40})? (?:is now|is|was|to):? ["'`]?"""
+
+# Whatever these match is a secret.
+_CERTAIN = {
+    "private key": r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:(?:\s|\\[nr])*+(?:[A-Za-z0-9+/=]{16,}|[\w-]{4,20}: .*|[A-Za-z0-9+/=]+(?=(?:\s|\\[nr])*+(?:=|-----END))))*+"
+    r"(?:(?:\s|\\[nr])*+-----END [A-Z0-9 ]{1,50}-----)?",
+}
+# What these match is a secret unless it is a placeholder, a reference or a piece of code.
+_PASSWORDS = (
+    r"://[^\s:/@]{0,100}:(?P<secret>[^\s/]{3,200})@",
+    rf"(?i){_PASSWORD}{_ASSIGNED}{_VALUE}",
+    r"""(?:\bcurl\b.{0,300}? (?:-u|--user) ["']?[^\s:]{1,100}:|\bmysql\w*\b.{0,200}? -p["']?|sshpass -p ["']?"""
+    rf"""|--password ["']?){_VALUE}""",
+)
+# What these match must also look random.
+_RANDOM = (
+    ("password", rf"(?i){_PASSWORD}(?:{_SAID}| [\"'`]?){_VALUE}"),
+    ("key", rf"(?i){_KEY}{_ASSIGNED}{_VALUE}"),
+    ("key", rf"(?i)(?:\bkey|{_KEY})(?:{_SAID}|:? [\"'`]?)(?=\S{{16}}){_VALUE}"),
+    ("token", r"(?i)\b(?:bearer|authorization: (?:basic|token)) (?P<secret>[\w.~+/=-]{12,4000})"),
+    (
+        "key",
+        r"(?<![\w-])(?P<secret>(?:sk-|[sr]k_(?:live|test)_|github_pat_|hf_|gsk_|xai-|AIza|ya29\.|GOCSPX-|npm_|whsec_"
+        r"|xapp-|dop_v1_|shp(?:at|ss)_|lin_api_|sbp_|pplx-|r8_|dckr_pat_|hvs\.|AGE-SECRET-KEY-)[\w-]{16,4000})",
+    ),
+)
+_REFERENCE = re.compile(
+    r"(?i)^(?:[$%<{\[(*~]|\.{0,2}/[a-z_.-]+(?:/|$)|https?:|\.\.\.|…)|^[a-z_][\w.]*[(\[]|^[a-z_]+(?:\.[a-z_]\w*)+\)*$"
+    r"|x{4}|\*{3}|your[_ -]|example|placeholder|redacted|changeme|\.(?:pem|json|key|txt|ya?ml)$"
+)
+_NAME = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+|[_. -])++[.:?!)\]]*")
+_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{2,}|[A-Z]{2,}|v)\d{0,4}|\d{1,4})(?:[_./:-](?:[A-Za-z]+\d{0,3}|\d{1,4}))+\.?")
+_TOKEN_TAIL = re.compile(r"(?:[\w+/=-]|\.(?=\w))*")
+_LONG_WORD = re.compile(r"(?<![\w+/=.:-])[\w+/=.:-]{20,}")
+
+
+class Masked(NamedTuple):
+    """A text without its secrets, and the kind of each secret that it had, such as "password"."""
+
+    text: str
+    kinds: tuple[str, ...]
+
+
+def mask_secrets(text: str) -> Masked:
+    """`DB_PASSWORD=hunter22` becomes `DB_PASSWORD=[masked password]`. Masking again changes nothing."""
+    parts, kinds, done = [], [], 0
+    for start, end, kind in sorted(_secrets(text), key=lambda found: found[0]):
+        if start >= done:
+            parts += [text[done:start], f"[masked {kind}]"]
+            kinds.append(kind)
+        done = max(done, end)
+    return Masked("".join(parts) + text[done:], tuple(kinds))
+
+
+def secret_warning(text: str) -> str | None:
+    """What to tell someone who saves this text on purpose, if it seems to hold a secret."""
+    if kinds := mask_secrets(text).kinds:
+        return (
+            f"this seems to hold a secret ({', '.join(dict.fromkeys(kinds))}); it is kept as given until you erase it"
+        )
+    return None
+
+
+def _secrets(text: str) -> Iterator[tuple[int, int, str]]:
+    for kind, pattern in _CERTAIN.items():
+        for found in re.finditer(pattern, text):
+            yield *found.span(), kind
+    for kind, pattern in (*(("password", pattern) for pattern in _PASSWORDS), *_RANDOM):
+        for found in re.finditer(pattern, text):
+            value = found["secret"].rstrip(".)")
+            if not _REFERENCE.search(value) and (_is_password(found) if pattern in _PASSWORDS else _is_random(value)):
+                yield found.start("secret"), found.start("secret") + len(value), kind
+    # Every vendor's key holds a long word. Most texts have none, and are spared the import of detect-secrets.
+    for word in _LONG_WORD.finditer(text):
+        if _is_random(word[0]):
+            for kind, vendors in _vendors():
+                for found in vendors.finditer(text, max(word.start() - 1, 0), min(word.end() + 1, word.start() + 4000)):
+                    start = max(found.start(), word.start())
+                    tail = _TOKEN_TAIL.match(text, min(found.end(), word.end()))
+                    assert tail
+                    yield start, tail.end(), kind
+
+
+def _is_password(found: re.Match[str]) -> bool:
+    """People choose plain words too, so a word counts where code would not put a name."""
+    before, value = found.string[found.start() : found.start("secret")], found["secret"]
+    if re.search(r"(?i)^(?:pass(?:word|wd)?|true|false|null|none|string)\W*$", value):
+        return False
+    return not _NAME.fullmatch(value) or bool(re.search(r"""(?:["']|^[A-Z]+=|\S:| -p ?)$""", before))
+
+
+def _is_random(value: str) -> bool:
+    if len(value) < 6 or value.isdigit() or _WORDS.fullmatch(value) or re.search(r"[^!-~]", value):
+        return False
+    if _NAME.fullmatch(value):  # letters alone are random if their case changes too often for a name
+        return len(value) >= 16 and len(re.findall("[a-z][A-Z]", value)) > len(value) / 5.5
+    return bool(re.search(r"[\d!@#$%^*+]", value))
+
+
+@cache
+def _vendors() -> list[tuple[str, re.Pattern[str]]]:
+    from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
+
+    not_secrets = ("Public IP (ipv4)", "Basic Auth Credentials", "Private Key")  # the last two have rules above
+    plugins: dict[str, type] = get_mapping_from_secret_type_to_class()
+    return [
+        (kind, pattern)
+        for kind, plugin in sorted(plugins.items())
+        if kind not in not_secrets
+        for pattern in getattr(plugin, "denylist", ())
+    ]
