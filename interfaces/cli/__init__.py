@@ -14,6 +14,9 @@ from ebbtide.interfaces.hooks.entry import run_hook
 
 # In the order of the help text.
 COMMANDS = {
+    "setup": "setup:setup",
+    "doctor": "doctor:doctor",
+    "capture": "capture:capture",
     "demo": "demo:demo",
     "remember": "memories:remember",
     "recall": "reading:recall",

@@ -1,0 +1,70 @@
+"""Checks what a client's files say about Ebbtide, for `ebbtide doctor`."""
+
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from ebbtide.adapters.agents.clients import PROGRAM, Client
+from ebbtide.adapters.agents.registration import ConfigFile
+
+Trouble = tuple[str, str]  # what is wrong, and how to mend it
+
+
+def is_set_up(files: list[ConfigFile]) -> bool:
+    return any(file.server() or any(file.hooks().values()) for file in files)
+
+
+def commands_in(files: list[ConfigFile]) -> list[list[str]]:
+    """The command lines that the client runs: the server's, and each hook's."""
+    found = []
+    for file in files:
+        if isinstance(server := file.server(), dict) and "command" in server:
+            arguments = server.get("args")
+            words = [str(word) for word in (server["command"], *(arguments if isinstance(arguments, list) else ()))]
+            found.append(words[words.index(PROGRAM[1]) - 1 :] if PROGRAM[1] in words[1:] else words)
+        found += [_words(str(file.get(*place, "command"))) for places in file.hooks().values() for place in places]
+    return found
+
+
+def stores_in(files: list[ConfigFile]) -> list[Path]:
+    named = (words[words.index("--store") + 1] for words in commands_in(files) if "--store" in words[:-1])
+    return [Path(store).expanduser() for store in dict.fromkeys(named)]
+
+
+def troubles(client: Client, files: list[ConfigFile]) -> Iterator[Trouble]:
+    servers, hooks, stores = files[0], files[-1], stores_in(files)
+    again = "Run `ebbtide setup " + shlex.join([client.name, *(["--store", str(stores[0])] if stores else [])]) + "`."
+    if not servers.server():
+        yield f"{servers.path} lacks the MCP server", again
+    if missing := [event for event, places in hooks.hooks().items() if not places]:
+        yield f"{hooks.path} lacks the hooks for {', '.join(missing)}", again
+    for program in dict.fromkeys(words[0] for words in commands_in(files)):
+        if not shutil.which(program):
+            yield f"it runs {program}, which is not there", again
+    if len(stores) > 1:
+        yield f"its server and hooks use different stores: {', '.join(map(str, stores))}", again
+    switches = {
+        "claude-code": (hooks, ("disableAllHooks",), True),
+        "codex": (servers, ("features", "hooks"), False),
+        "gemini": (hooks, ("hooksConfig", "enabled"), False),
+    }
+    if client.name in switches:
+        file, place, off = switches[client.name]
+        if file.get(*place) is off:
+            yield "its hooks are switched off", f"Take {'.'.join(place)} out of {file.path}."
+
+
+def codex_trusts(config: ConfigFile, hooks: ConfigFile) -> bool:
+    """Codex notes a user's trust under the hook's file, its event in snake case, and its place in the list."""
+    noted = {name.replace("_", "").lower() for name in config.get("hooks", "state") or ()}
+    places = (place for places in hooks.hooks().values() for place in places)
+    wanted = (f"hooks.json:{event}:{group}:{rest[-1] if rest else 0}".lower() for _, event, group, *rest in places)
+    return all(any(name.endswith(ending) for name in noted) for ending in wanted)
+
+
+def _words(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError:
+        return [command]
