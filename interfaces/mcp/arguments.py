@@ -13,6 +13,25 @@ from ebbtide.interfaces.times import EXAMPLES, time_from
 
 class _Filters(TypedDict, total=False):
     min_importance: float
+    metadata: dict[str, Any]
+    author: str
+    conversation: str
+    entities: list[str]
+    source: str
+
+
+def filters_of(
+    metadata: object, author: object, conversation: object, entities: object, source: object
+) -> dict[str, Any]:
+    """Those of a tool's filters that were given. A model may send an empty value for one that it does not want."""
+    given = {
+        "metadata": metadata,
+        "author": author,
+        "conversation": conversation,
+        "entities": entities,
+        "source": source,
+    }
+    return {name: value for name, value in given.items() if value}
 
 
 def filters_from(text: str) -> dict[str, Any]:
@@ -42,5 +61,6 @@ def expiry(text: str) -> datetime:
 
 
 Tags = Annotated[list[str] | None, BeforeValidator(_tags)]
+Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 Count = Annotated[int, BeforeValidator(_number)]
 Fraction = Annotated[float, BeforeValidator(_number)]

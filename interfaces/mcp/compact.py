@@ -10,7 +10,7 @@ from mcp.server import MCPServer
 from ebbtide import InvalidInputError
 from ebbtide.events import limits
 from ebbtide.interfaces.mcp import lines, paging, saving
-from ebbtide.interfaces.mcp.arguments import Count, Fraction, Tags, expiry
+from ebbtide.interfaces.mcp.arguments import Count, Fraction, Name, Tags, expiry, filters_of
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.hints import READS, REMOVES, REPLACES
 from ebbtide.interfaces.mcp.replies import WEAK, clipped, encoded
@@ -39,11 +39,17 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
         limit: Count = 10,
         cursor: str | None = None,
         tags: Tags = None,
+        metadata: dict[str, Any] | None = None,
+        author: str | None = None,
+        conversation: Name | None = None,
+        entities: Tags = None,
+        source: str | None = None,
     ) -> str:
         """Search long-term memory, best first, when earlier facts, preferences or decisions may matter. No query:
         list the newest. Each line is an id, a date and a text; memory_get gives the rest of one cut with …"""
         count = min(limits.count(limit, "limit", least=1), _MOST)
-        filters: dict[str, Any] = {"tags": tags or ()}
+        filters = filters_of(metadata, author, conversation, entities, source)
+        filters["tags"] = tags or ()
         if not (query or "").strip():
             return newest(count, cursor, filters)
         if cursor:

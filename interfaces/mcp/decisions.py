@@ -14,7 +14,7 @@ from pydantic import BeforeValidator
 from ebbtide import NotFoundError
 from ebbtide.decisions import Decisions
 from ebbtide.events import limits
-from ebbtide.interfaces.mcp.arguments import Count, Fraction
+from ebbtide.interfaces.mcp.arguments import Count, Fraction, Name
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.hints import ADDS, READS, REPLACES
 from ebbtide.interfaces.mcp.replies import NOTE, REPLY_BYTES, Reply, clipped, encoded, fitting, size
@@ -45,7 +45,6 @@ def _percentage(value: object) -> object:
 
 Sentences = Annotated[list[str] | None, BeforeValidator(_sentences)]
 Confidence = Annotated[Fraction, BeforeValidator(_percentage)]
-Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
 def _cut(value: Any, room: int) -> Any:

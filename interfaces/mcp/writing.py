@@ -3,6 +3,7 @@
 Every id goes through `binding.record` first, so that no refusal reveals a memory of another scope.
 """
 
+import time
 from collections import Counter
 from itertools import chain
 from typing import Any, Literal
@@ -145,8 +146,11 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
     def memory_consolidate(context: str | None = None) -> Reply:
         """Tidy up now: merge restatements, link, promote and archive. Returns the decisions, and recurring tags
         and a summary within `context`."""
-        seconds = _REVISE_SECONDS / len(binding.scopes)
-        reports = [memory.consolidate(scope=name, context=context, revise_seconds=seconds) for name in binding.scopes]
+        deadline = time.monotonic() + _REVISE_SECONDS
+        reports = [
+            memory.consolidate(scope=scope, context=context, revise_seconds=max(deadline - time.monotonic(), 0))
+            for scope in reversed(binding.scopes)
+        ]
         foremost = sorted(chain(*(each.most_important for each in reports)), key=lambda each: -each.importance)
         important: list[Reply] = [{**excerpt(each), "importance": each.importance} for each in foremost]
         tags = Counter(views.summed(each.recurring_tags for each in reports))
@@ -167,7 +171,9 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
         }
         if reply["truncated"]:
             reply["hint"] = "`counts` covers every decision. memory_history gives those about any one memory."
-        if left := sum(memory.stats(scope).backlog["revise"] for scope in binding.scopes):
+        # A pass over one scope moves no checkpoint, so a backlog alone does not show that work was left.
+        cut_short = binding.scopes if time.monotonic() >= deadline else ()
+        if left := sum(memory.stats(scope).backlog["revise"] for scope in cut_short):
             reply["notice"] = f"Memories still to be checked for changed facts: {left}. That goes on in the background."
         return reply | views.problems(binding, reports[-1].problems)
 

@@ -13,6 +13,11 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from ebbtide.interfaces.access import Access
+from ebbtide.interfaces.mcp.binding import Binding
+from ebbtide.interfaces.mcp.roots import Project
+from ebbtide.interfaces.mcp.server import Server
+
 from support import WordEmbedder, wait_for
 
 EBBTIDE = [sys.executable, "-m", "ebbtide"]
@@ -68,6 +73,13 @@ class Caller:
         assert json.loads(result.content[0].text) == result.structured_content
         return result.structured_content
 
+    def text(self, tool, **arguments):
+        """The reply of a compact tool."""
+        result = self.send(tool, **arguments).result()
+        assert not result.is_error and result.structured_content is None, result
+        (content,) = result.content
+        return content.text
+
     def refusal(self, tool, **arguments):
         result = self.send(tool, **arguments).result()
         assert result.is_error, result.content
@@ -92,10 +104,16 @@ def calling(connection):
         yield Caller(portal, client)
 
 
-def over_stdio(store, *flags, mode="auto", env=None):
+def in_process(memory, *scopes, project=None, client=None, **options):
+    """A server in this process. `client` holds options for the client."""
+    binding = Binding(memory, Access(scopes or None), project=project and Project(project))
+    return calling(Client(Server(binding, **options), **(client or {})))
+
+
+def over_stdio(store, *flags, mode="auto", env=None, cwd=None, **options):
     arguments = [*EBBTIDE[1:], "mcp", "--store", str(store), *flags]
-    parameters = StdioServerParameters(command=EBBTIDE[0], args=arguments, env=env or environment())
-    return calling(Client(parameters, mode=mode))
+    parameters = StdioServerParameters(command=EBBTIDE[0], args=arguments, env=env or environment(), cwd=cwd)
+    return calling(Client(parameters, mode=mode, **options))
 
 
 def over_http(url, token=None, mode="auto"):
