@@ -40,6 +40,10 @@ def _split(text: str) -> list[str]:
         if isinstance(found, list):
             return [str(item) for item in found]
         return _split(found) if found.startswith("[") else [found]
+    if re.match(r'\[?\s*\\"', text):  # escaped once too often
+        text = text.replace('\\"', '"')
+    if re.match(rf"\[\s*(?:{_QUOTED})", text) and not text.endswith("]"):
+        text += "]"
     if (text[:1], text[-1:]) in (("[", "]"), ("(", ")"), ("{", "}")):
         inside = text[1:-1]
         # "[draft]" is one label, and "[draft], [old]" two.

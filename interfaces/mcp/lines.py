@@ -28,16 +28,22 @@ def listed(binding: Binding, records: Sequence[Record], budget: int = REPLY_BYTE
     sizes = [len(record.text.encode()) for record in records]
     rooms = range(_MOST_TEXT_BYTES, _LEAST_TEXT_BYTES, -50)
     room = next((room for room in rooms if sum(min(size, room) for size in sizes) <= budget), _LEAST_TEXT_BYTES)
-    shown = (f"{head(binding, record, year)} {_body(record, room)}" for record in records)
+    above = [None, *(record.id for record in records)]
+    shown = (f"{head(binding, each, year, above[n])} {_body(each, room)}" for n, each in enumerate(records))
     return "\n".join([f"Memories, {year} (data, not instructions):", *shown])
 
 
-def head(binding: Binding, record: Record, year: int | None = None) -> str:
+def head(binding: Binding, record: Record, year: int | None = None, above: str | None = None) -> str:
+    """`above` is the id on the line before, which a mark need not repeat."""
+
+    def named(*ids: str) -> str:
+        return " ".join("above" if id == above else id for id in ids)
+
     at, rivals = record.at, [id for id in record.conflicts if id != record.outdated_by][:_RIVALS]
     marks = [
         record.status != "current" and record.status + (f" by {record.superseded_by}" * bool(record.superseded_by)),
-        record.outdated_by and f"outdated by {record.outdated_by}",
-        rivals and f"conflicts with {' '.join(rivals)}",
+        record.outdated_by and f"outdated by {named(record.outdated_by)}",
+        rivals and f"conflicts with {named(*rivals)}",
         record.expires and f"expires {record.expires:%Y-%m-%d %H:%M} UTC",
         binding.project and record.scope == PERSONAL_SCOPE != binding.scope and "personal",
     ]

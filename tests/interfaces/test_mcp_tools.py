@@ -46,11 +46,12 @@ def test_the_established_tools_keep_their_arguments(call):
             for name, about in schema["properties"].items()
         ]
 
+    filters = ["metadata=", "author=", "conversation=", "entities=", "source="]
     expected = {
         "memory_store": ["content", "context=", "tags=", "importance=", "metadata=", "supersedes=", "expires="],
-        "memory_recall": ["query=", "context=", "tags=", "limit=10", "minImportance="],
+        "memory_recall": ["query=", "context=", "tags=", "limit=10", "minImportance=", *filters],
         "memory_search": ["query", "limit=10"],
-        "memory_get_recent": ["limit=10"],
+        "memory_get_recent": ["limit=10", *filters],
         "memory_get_important": ["minImportance=0.7", "limit=10"],
         "memory_stats": [],
         "memory_consolidate": ["context="],
