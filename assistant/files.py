@@ -1,11 +1,9 @@
-"""Reads and writes a workspace's files under a lock, keeping the encoding and line ends that their owner chose."""
+"""Reads and writes a workspace's files, keeping the encoding and line ends that their owner chose."""
 
-import fcntl
 import os
 import re
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from ebbtide import InvalidInputError, RefusedError
@@ -20,19 +18,6 @@ _ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp12
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1b\x1f]")
 _LINE_END = re.compile(r"\r\n?")
 _TAKEN_FOR_UTF8 = re.compile(r"[^\x00-\x7f]{2}")
-
-
-@contextmanager
-def locked(root: Path) -> Iterator[None]:
-    """One writer or sync at a time, across processes. Locking the folder itself leaves no file behind."""
-    with explained(f"open the workspace {root}"):
-        descriptor = os.open(root, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough if a fork shares it
-        os.close(descriptor)
 
 
 def writable(text: object, what: str = "text") -> str:

@@ -6,9 +6,10 @@ from datetime import date
 from pathlib import Path, PurePosixPath
 
 from ebbtide import InvalidInputError
+from ebbtide.adapters.files.watcher import is_ignored
 from ebbtide.events import limits
 
-STORE = ".ebbtide"
+STORE, MARKS = ".ebbtide", ".ebbtide-marks"
 SOUL, MEMORY, HEARTBEAT, USER = "SOUL.md", "MEMORY.md", "HEARTBEAT.md", "USER.md"
 DEFAULT_USER = "default"
 SHARED_SCOPE = "default"
@@ -63,10 +64,6 @@ def day_of(file: str) -> date | None:
         return date.fromisoformat(found[0]) if found else None
     except ValueError:
         return None
-
-
-def is_ignored(name: str) -> bool:
-    return name.startswith(".") or name == "node_modules"
 
 
 def is_markdown(name: str) -> bool:

@@ -1,29 +1,16 @@
 """Splits a workspace file into passages (shared text, or one chat turn), and those into pieces of one memory each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from ebbtide.adapters.files import markdown
+from ebbtide.adapters.files.folder import Piece
 from ebbtide.assistant import layout, notes
 from ebbtide.events import limits
 
 CHUNK_SIZE = 500
 RULE = "---"
-
-
-@dataclass(eq=False)
-class Piece:
-    file: str
-    scope: str
-    author: str | None
-    text: str
-    lines: tuple[int, int]
-    heading: str = ""  # those above it. They are not stored with it, where an erase of their own chunk would miss them
-    id: str | None = None
-    fingerprints: tuple[str, ...] = ()
-    erased: set[str] = field(default_factory=set)  # the fingerprints of the sentences that were left out of `text`
-    hidden: bool = False  # its memory was forgotten or superseded while the file kept the text
 
 
 @dataclass

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ebbtide import Hit
-from ebbtide.assistant.pages import Piece
+from ebbtide.adapters.files.folder import Piece
 from ebbtide.text.words import word_keys
 
 _SNIPPET = 200

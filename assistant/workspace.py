@@ -1,6 +1,7 @@
 """`Workspace`: a folder of Markdown, mirrored in a store."""
 
 import atexit
+import logging
 import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -12,16 +13,21 @@ from msgspec.structs import asdict, replace
 
 from ebbtide import Erasure, Hit, InvalidInputError, Memory, StoreError, Task
 from ebbtide._settings import folder_of
+from ebbtide.adapters.files.folder import Piece, locked
+from ebbtide.adapters.files.matching import body
+from ebbtide.adapters.files.mirror import Mirror, Synced
+from ebbtide.adapters.files.watcher import Watcher
 from ebbtide.assistant import files, layout, notes
+from ebbtide.assistant.folder import WorkspaceFolder
 from ebbtide.assistant.hooks import Hooks
-from ebbtide.assistant.mirror import Mirror, Synced
 from ebbtide.assistant.pages import RULE, Passage
 from ebbtide.assistant.search import SearchResult, by_headings, result_of
-from ebbtide.assistant.watcher import Watcher
 from ebbtide.events import limits
 from ebbtide.store.files import explained
 
 _RERANKED = 40
+
+logger = logging.getLogger("ebbtide")
 
 
 class Workspace:
@@ -54,6 +60,7 @@ class Workspace:
         self.hooks = hooks or Hooks(clock=clock)
         self._now = clock or (lambda: datetime.now().astimezone())
         self._closed = self._unembedded = False
+        self._skipped: dict[str, str] = {}
         with explained(f"create the workspace {self.folder}"):
             self.folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as opened:
@@ -63,8 +70,8 @@ class Workspace:
             unfollow = self.hooks.follow(self.memory)
             if memory is not None:  # a store of our own ends the subscription itself, after its last decision
                 opened.callback(unfollow)
-            self._mirror = Mirror(self.memory, self.folder)
-            with files.locked(self.folder):
+            self._mirror = Mirror(self.memory, WorkspaceFolder(self.memory, self.folder))
+            with locked(self.folder):
                 for file, text in layout.TEMPLATES.items():
                     files.create(self.folder, file, text)
                 if memory is None:  # keys in version control would outlive an erase
@@ -100,10 +107,13 @@ class Workspace:
     def _sync(self, write: Callable[[], None] | None = None, *, announce: bool = False) -> Synced:
         if self._closed:
             raise StoreError(f"the workspace {self.folder} has been closed")
-        with files.locked(self.folder):
+        with locked(self.folder):
             if write:
                 write()
             synced = self._mirror.sync(self._now())
+            for file, why in synced.skipped.items() - self._skipped.items():
+                logger.warning("The workspace passes over %r: %s", file, why)
+            self._skipped = dict(synced.skipped)
         self._unembedded |= synced.changed
         if announce or synced.changed:  # outside the lock, since a hook may use the workspace
             self.hooks.trigger("memory", "synced", asdict(synced))
@@ -135,11 +145,19 @@ class Workspace:
     def erase(self, id: str, *, preview: bool = False) -> Erasure:
         """Destroy a chunk in the store. `unreached` names the files that still hold its text."""
         self._sync()
-        repeats = self._mirror.repeats_of(limits.name(id, "the id"))
+        repeats = self._repeats_of(limits.name(id, "the id"))
         erasure = self.memory.erase(id, preview=preview)
         self._sync()
         copies = (f"{each.id}, a chunk of {self.folder / each.file}, has the same text." for each in repeats)
         return replace(erasure, unreached=(*copies, *erasure.unreached))
+
+    def _repeats_of(self, id: str) -> list[Piece]:
+        """The other chunks that hold this one's text, among those that its readers can see."""
+        placed = self._mirror.placed
+        if (piece := placed.get(id)) is None:
+            return []
+        text, scopes = body(piece.text), (piece.scope, layout.SHARED_SCOPE)
+        return [other for other in placed.values() if other.id != id and other.scope in scopes and text in other.text]
 
     # Search
 

@@ -1,1 +1,1 @@
-"""Reading the text and Markdown files that people write."""
+"""Reads the text and Markdown files that people write, and keeps a store in step with a folder of them."""

@@ -1,8 +1,8 @@
-"""Keeps erased text from being indexed again while a Markdown file still holds it.
+"""Keeps erased text from being indexed again while a file still holds it.
 
-An erase leaves nothing in the store to recognise the text by, and can happen while no workspace is open. So each
-sync writes a fingerprint (a salted hash) of every sentence to a file beside the Markdown, and skips the sentences of
-erased chunks. A fingerprint reveals nothing that the Markdown does not, and is dropped once its sentence has gone.
+An erase leaves nothing in the store to recognise the text by, and can happen while no sync runs. So each
+sync writes a fingerprint (a salted hash) of every sentence to a file of its own, and skips the sentences of
+erased chunks. A fingerprint reveals nothing that the files do not, and is dropped once its sentence has gone.
 """
 
 import re
@@ -13,10 +13,8 @@ from pathlib import Path
 
 import msgspec
 
-from ebbtide import StoreError
+from ebbtide.events.errors import StoreError
 from ebbtide.store.files import explained, replacing
-
-FINGERPRINTS_FILE = ".ebbtide-marks"
 
 _BULLET = re.compile(r"[\s>#]*(?:(?:[-*+•]|\d{1,9}[.)])\s+(?:\[.\]\s+)?)?")
 _SENTENCE = re.compile(r".{1,12}.*?(?:[.!?]\s+|[。！？]|$)")  # a least length keeps "Dr." with its sentence
@@ -56,8 +54,7 @@ class Fingerprints(msgspec.Struct, frozen=True):
         return ("\n".join(lines).strip() if met else text), met
 
 
-def load(root: Path) -> Fingerprints:
-    path = root / FINGERPRINTS_FILE
+def load(path: Path) -> Fingerprints:
     with explained(f"read {path}"):
         if not path.exists():
             return Fingerprints(secrets.token_hex(16), {}, [])
@@ -65,11 +62,11 @@ def load(root: Path) -> Fingerprints:
             return msgspec.json.decode(path.read_bytes(), type=Fingerprints)
         except (msgspec.DecodeError, UnicodeError):
             raise StoreError(
-                f"{path} is damaged. Take any erased text out of the Markdown files, as it would be read again, "
+                f"{path} is damaged. Take any erased text out of the synced files, as it would be read again, "
                 "and then delete it"
             ) from None
 
 
-def save(root: Path, fingerprints: Fingerprints) -> None:
-    with explained(f"write {root / FINGERPRINTS_FILE}"), replacing(root / FINGERPRINTS_FILE) as file:
+def save(path: Path, fingerprints: Fingerprints) -> None:
+    with explained(f"write {path}"), replacing(path) as file:
         file.write(msgspec.json.encode(fingerprints))

@@ -1,29 +1,22 @@
-"""Keeps a store in step with a workspace's files. The caller holds the workspace's lock."""
+"""Keeps a store in step with a folder's files, and never writes to them. The caller holds a lock."""
 
-import logging
-import os
-import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
+from pathlib import PurePosixPath
+from typing import Generic
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ebbtide import EbbtideError, Memory, RefusedError
-from ebbtide.assistant import files, fingerprints, layout
-from ebbtide.assistant.chunks import Chunks
-from ebbtide.assistant.fingerprints import Fingerprinted, Fingerprints
-from ebbtide.assistant.matching import Matching, body, file_of
-from ebbtide.assistant.pages import Passage, Piece, passages
+from ebbtide.adapters.files import fingerprints
+from ebbtide.adapters.files.chunks import Chunks
+from ebbtide.adapters.files.fingerprints import Fingerprinted, Fingerprints
+from ebbtide.adapters.files.folder import Folder, OpenStore, Piece, Pieces, Stretch
+from ebbtide.adapters.files.matching import Matching
+from ebbtide.events.errors import EbbtideError, RefusedError
 
-_SETTLED_NS = 2 * 10**9  # the coarsest clock of a file system: a younger file can change and keep its times
 _GRACE_SECONDS = 3600  # editors and version control take a file away, or empty it, and then put it back
-
-logger = logging.getLogger("ebbtide")
-
-Stamp = tuple[int, int, int, int]
 
 
 class Synced(Struct, frozen=True, kw_only=True):
@@ -39,24 +32,24 @@ class Synced(Struct, frozen=True, kw_only=True):
         return bool(self.added or self.updated or self.removed)
 
 
-def _stamp(stat: os.stat_result) -> Stamp | None:
-    settled = time.time_ns() - stat.st_ctime_ns > _SETTLED_NS
-    return (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) if settled else None
+def _pieces(pages: Iterable[Sequence[Pieces]]) -> Iterator[Piece]:
+    return (piece for page in pages for stretch in page for piece in stretch.pieces)
 
 
-def _pieces(pages: Iterable[list[Passage]]) -> Iterator[Piece]:
-    return (piece for page in pages for passage in page for piece in passage.pieces)
+def _within(files: Iterable[str], places: Iterable[str]) -> set[str]:
+    """The files that are one of these places, or lie below one."""
+    paths = set(map(PurePosixPath, places))
+    return {file for file in files if paths and paths & {PurePosixPath(file), *PurePosixPath(file).parents}}
 
 
-class Mirror:
-    def __init__(self, memory: Memory, root: Path) -> None:
+class Mirror(Generic[Stretch]):
+    def __init__(self, memory: OpenStore, folder: Folder[Stretch]) -> None:
         # Both are replaced whole, so a reader needs no lock.
-        self.pages: dict[str, list[Passage]] = {}
+        self.pages: dict[str, Sequence[Stretch]] = {}
         self.placed: dict[str, Piece] = {}
-        self._root = root
-        self._chunks = Chunks(memory, root)
-        self._stamps: dict[str, Stamp | None] = {}
-        self._skipped: dict[str, str] = {}
+        self._folder = folder
+        self._chunks = Chunks(memory, folder)
+        self._stamps: Mapping[str, object] = {}
 
     def sync(self, now: datetime) -> Synced:
         try:
@@ -64,54 +57,55 @@ class Mirror:
         except RefusedError:  # a chunk was erased or forgotten under our hands
             return self._sync(now)
 
-    def repeats_of(self, id: str) -> list[Piece]:
-        """The other chunks that hold this one's text, among those that its readers can see."""
-        placed = self.placed
-        if (piece := placed.get(id)) is None:
-            return []
-        text, scopes = body(piece.text), (piece.scope, layout.SHARED_SCOPE)
-        return [other for other in placed.values() if other.id != id and other.scope in scopes and text in other.text]
-
     def _sync(self, now: datetime) -> Synced:
-        before = fingerprints.load(self._root)
+        folder, chunks = self._folder, self._chunks
+        before = fingerprints.load(folder.marks)
         # Should this sync fail, the next one finds no stamps and reads every file.
         stamps, self._stamps = self._stamps, {}
-        touched = self._chunks.catch_up(before)
-        found, skipped = layout.scan(self._root)
-        fresh = {}
-        latest = {file: _stamp(stat) for file, stat in sorted(found.items())}
-        for file, stamp in list(latest.items()):
-            if file in touched or stamp is None or stamp != stamps.get(file):
-                try:
-                    fresh[file] = passages(file, files.read(self._root / file))
-                except EbbtideError as error:
-                    skipped[file], latest[file] = str(error), None
-        pages = {file: fresh[file] if file in fresh else self.pages[file] for file in latest if file not in skipped}
-        erased = before.erased + [each for id, each in before.chunks.items() if self._chunks.is_erased(id)]
+        found, skipped = folder.scan()
+        touched, fresh, latest = chunks.catch_up(before), {}, {}
+        for file, stamp in found.items():
+            try:
+                if file in touched or stamp is None or stamp != stamps.get(file):
+                    fresh[file] = folder.read(file)
+                latest[file] = stamp
+            except EbbtideError as error:
+                skipped[file] = str(error)
+        pages = {file: fresh[file] if file in fresh else self.pages[file] for file in latest}
+        unread = _within({*found, *chunks.files.values(), *(each.file for each in before.erased)}, skipped)
+        erased = before.erased + [each for id, each in before.chunks.items() if chunks.is_erased(id)]
         known = replace(before, erased=erased)
-        synced = self._apply(fresh, set(found), known, now)
+        synced = self._apply(fresh, set(found) | unread, unread, known, now)
         self.pages, self.placed = pages, {piece.id: piece for piece in _pieces(pages.values()) if piece.id}
-        after = self._fingerprints(known, set(found) - set(pages), now.timestamp())
+        after = self._fingerprints(known, unread, now.timestamp())
         if after != before:
-            fingerprints.save(self._root, after)
-        for file, why in skipped.items() - self._skipped.items():
-            logger.warning("The workspace passes over %r: %s", file, why)
-        self._stamps, self._skipped = latest, skipped
+            fingerprints.save(folder.marks, after)
+        self._stamps = {file: stamp for file, stamp in latest.items() if file not in unread}
         return replace(synced, skipped=skipped)
 
-    def _apply(self, fresh: dict[str, list[Passage]], present: set[str], known: Fingerprints, now: datetime) -> Synced:
-        chunks, records = self._chunks, self._chunks.records
-        gone = {file_of(record) for record in records.values()} - present
+    def _apply(
+        self,
+        fresh: Mapping[str, Sequence[Pieces]],
+        present: set[str],
+        unread: set[str],
+        known: Fingerprints,
+        now: datetime,
+    ) -> Synced:
+        chunks, records, files = self._chunks, self._chunks.records, self._chunks.files
+        gone = set(files.values()) - present
         # A chunk that was forgotten while its file held it is in the fingerprints; one that a sync removed is not.
-        removed = {id for id, record in records.items() if record.status != "current" and id not in known.chunks}
-        at_stake = (r for r in records.values() if r.id not in removed and (file_of(r) in fresh or file_of(r) in gone))
-        matching, pieces = Matching(at_stake), list(_pieces(fresh.values()))
+        # Without fingerprints there is no telling, and what was forgotten stays so.
+        retired = {id for id, record in records.items() if record.status != "current"}
+        removed = retired - set(known.chunks) if self._folder.marks.exists() else set()
+        at_stake = (r for id, r in records.items() if id not in removed and (files[id] in fresh or files[id] in gone))
+        matching, pieces = Matching(at_stake, files), list(_pieces(fresh.values()))
         matching.identical(pieces)
         _leave_out_erased(pieces, known, present)
         pieces = [piece for piece in pieces if piece.text.strip()]
         matching.unchanged(pieces)
         if any(piece.id is None for piece in pieces):
-            Matching(records[id] for id in sorted(removed) if records[id].status == "forgotten").unchanged(pieces)
+            forgotten = (records[id] for id in sorted(removed) if records[id].status == "forgotten")
+            Matching(forgotten, files).unchanged(pieces)
             matching.edited(pieces, gone)
 
         restored = updated = 0
@@ -126,7 +120,9 @@ class Mirror:
             piece.fingerprints = known.of(records[piece.id].text if piece.id and piece.hidden else piece.text)
         new = [piece for piece in pieces if piece.id is None]
         chunks.add(new, now.date())
-        left = [record.id for record in matching.free.values() if record.status == "current"]
+        rewritten = {piece.id for piece in new}  # through a key that the file gave them
+        free = (id for id, record in matching.free.items() if record.status == "current")
+        left = [id for id in free if files[id] not in unread and id not in rewritten]
         for id in left:
             chunks.remove(id)
         return Synced(added=len(new) + restored, updated=updated, removed=len(left))

@@ -1,15 +1,18 @@
-"""Watches a workspace's folder on a thread, and syncs the store when a file changes."""
+"""Watches a folder on a thread, and syncs the store when a file changes."""
 
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-
-from ebbtide.assistant import layout
 
 _STOP_SECONDS = 5
 
 logger = logging.getLogger("ebbtide")
+
+
+def is_ignored(name: str) -> bool:
+    return name.startswith(".") or name == "node_modules"
 
 
 class Watcher(threading.Thread):
@@ -34,12 +37,25 @@ class Watcher(threading.Thread):
 
     def _matters(self, _: object, path: str) -> bool:
         # Any name counts, as it may be a folder of Markdown that was moved.
-        return not any(map(layout.is_ignored, Path(path.removeprefix(str(self._root))).parts))
+        return not any(map(is_ignored, Path(path.removeprefix(str(self._root))).parts))
+
+    def _identity(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            return (status := self._root.stat()).st_dev, status.st_ino
+        return None
 
     def _watch(self, polling: bool | None) -> None:
-        from watchfiles import watch
+        """A watch ends with the folder that it was set on, so one that is replaced or mounted again gets a new one."""
+        while not self._stopping.is_set():
+            with suppress(FileNotFoundError):
+                self._watch_once(polling)
+            if self._identity() is None and not self._stopping.wait(1):
+                self._synced()  # which says that it is missing
 
-        owed = True  # for whatever changed before the watch was in place
+    def _watch_once(self, polling: bool | None) -> None:
+        from watchfiles import Change, watch
+
+        owed, watched = True, self._identity()  # a sync is owed for whatever changed before the watch was in place
         for changes in watch(
             self._root,
             watch_filter=self._matters,
@@ -51,6 +67,8 @@ class Watcher(threading.Thread):
             force_polling=polling,
             ignore_permission_denied=True,
         ):
+            if self._identity() != watched or (Change.deleted, str(self._root)) in changes:
+                return
             if changes or owed:
                 owed = not self._synced()
 
@@ -59,7 +77,7 @@ class Watcher(threading.Thread):
             self._sync()
         except Exception as error:
             if str(error) != self._problem and not self._stopping.is_set():
-                logger.warning("The workspace %s is behind, and will try again: %s", self._root, error)
+                logger.warning("The sync of %s is behind, and will be tried again: %s", self._root, error)
             self._problem = str(error)
             return False
         self._problem = None
