@@ -15,37 +15,43 @@ _KEY = r"(?:secret|token|credentials?|(?:api|access|account|auth|app|private|sec
 _ASSIGNED = r"""\\?["'`*]{0,3}[ \t]{0,8}(?:=>|:=|[:=])[ \t*]{0,8}\\?["'`]?"""
 _SAID = r"""(?: (?:for|of|to|on) (?:[\w.@-]{1,40} ){0,3}?[\w.@-]{1,40})? (?:is now|is|was|to):? ["'`]?"""
 
-# Whatever these match is a secret.
-_CERTAIN = {
-    "private key": r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:(?:\s|\\[nr])*+(?:[A-Za-z0-9+/=]{16,}|[\w-]{4,20}: .*|[A-Za-z0-9+/=]+(?=(?:\s|\\[nr])*+(?:=|-----END))))*+"
-    r"(?:(?:\s|\\[nr])*+-----END [A-Z0-9 ]{1,50}-----)?",
-}
-# What these match is a secret unless it is a placeholder, a reference or a piece of code.
-_PASSWORDS = (
-    r"://[^\s:/@]{0,100}:(?P<secret>[^\s/]{3,200})@",
-    rf"(?i){_PASSWORD}{_ASSIGNED}{_VALUE}",
-    r"""(?:\bcurl\b.{0,300}? (?:-u|--user) ["']?[^\s:]{1,100}:|\bmysql\w*\b.{0,200}? -p["']?|sshpass -p ["']?"""
-    rf"""|--password ["']?){_VALUE}""",
+    r"(?:(?:\s|\\[nr])*+-----END [A-Z0-9 ]{1,50}-----)?"
+)
+_PREFIXES = (
+    r"sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|hf_|gsk_|xai-|AIza|ya29\.|GOCSPX-|npm_|whsec_|xapp-|xox[abp]-"
+    r"|dop_v1_|shp(?:at|ss)_|lin_api_|sbp_|pplx-|r8_|dckr_pat_|hvs\.|AGE-SECRET-KEY-"
+)
+# What these match is a secret unless it is a placeholder, a reference or a name in code.
+_CHOSEN = (
+    ("password", r"://[^\s:/@]{0,100}:(?P<secret>[^\s/]{3,200})@"),
+    ("password", rf"(?i){_PASSWORD}(?:{_ASSIGNED}|>){_VALUE}"),
+    (
+        "password",
+        r"""(?:\bcurl\b.{0,300}? (?:-u|--user) ["']?[^\s:]{1,100}:|\bmysql\w*\b.{0,200}? -p["']?|sshpass -p ["']?"""
+        rf"""|--password ["']?){_VALUE}""",
+    ),
+    ("key", rf"""(?:SECRET|TOKEN|(?:API|SECRET|ACCESS)_?KEY)=["']?(?=[^\s"']{{8}}){_VALUE}"""),
 )
 # What these match must also look random.
 _RANDOM = (
     ("password", rf"(?i){_PASSWORD}(?:{_SAID}| [\"'`]?){_VALUE}"),
-    ("key", rf"(?i){_KEY}{_ASSIGNED}{_VALUE}"),
+    ("key", rf"(?i)(?:{_KEY}|[?&]sig(?:nature)?|\bsessionid){_ASSIGNED}{_VALUE}"),
     ("key", rf"(?i)(?:\bkey|{_KEY})(?:{_SAID}|:? [\"'`]?)(?=\S{{16}}){_VALUE}"),
     ("token", r"(?i)\b(?:bearer|authorization: (?:basic|token)) (?P<secret>[\w.~+/=-]{12,4000})"),
-    (
-        "key",
-        r"(?<![\w-])(?P<secret>(?:sk-|[sr]k_(?:live|test)_|github_pat_|hf_|gsk_|xai-|AIza|ya29\.|GOCSPX-|npm_|whsec_"
-        r"|xapp-|dop_v1_|shp(?:at|ss)_|lin_api_|sbp_|pplx-|r8_|dckr_pat_|hvs\.|AGE-SECRET-KEY-)[\w-]{16,4000})",
-    ),
+    ("token", r"://(?P<secret>\w{20,200})@"),
+    ("key", rf"(?<![\w-])(?P<secret>(?:{_PREFIXES})[\w-]{{16,4000}})"),
 )
+_BARE = re.compile(r"(?<!\S)[A-Za-z0-9]{32,199}(?![^\s.,])")
 _REFERENCE = re.compile(
     r"(?i)^(?:[$%<{\[(*~]|\.{0,2}/[a-z_.-]+(?:/|$)|https?:|\.\.\.|…)|^[a-z_][\w.]*[(\[]|^[a-z_]+(?:\.[a-z_]\w*)+\)*$"
-    r"|x{4}|\*{3}|your[_ -]|example|placeholder|redacted|changeme|\.(?:pem|json|key|txt|ya?ml)$"
+    r"|x{4}|\*{3}|your[_ -]|(?<![a-z\d])example|placeholder|redacted|changeme|\.(?:pem|json|key|txt|ya?ml)$"
 )
 _NAME = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+|[_. -])++[.:?!)\]]*")
 _WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{2,}|[A-Z]{2,}|v)\d{0,4}|\d{1,4})(?:[_./:-](?:[A-Za-z]+\d{0,3}|\d{1,4}))+\.?")
+_DIGEST = re.compile(r"(?:sha\d+:)?[\da-f-]+[.:]?")  # a commit, a checksum or a UUID
 _TOKEN_TAIL = re.compile(r"(?:[\w+/=-]|\.(?=\w))*")
 _LONG_WORD = re.compile(r"(?<![\w+/=.:-])[\w+/=.:-]{20,}")
 
@@ -78,39 +84,50 @@ def secret_warning(text: str) -> str | None:
 
 
 def _secrets(text: str) -> Iterator[tuple[int, int, str]]:
-    for kind, pattern in _CERTAIN.items():
-        for found in re.finditer(pattern, text):
-            yield *found.span(), kind
-    for kind, pattern in (*(("password", pattern) for pattern in _PASSWORDS), *_RANDOM):
-        for found in re.finditer(pattern, text):
+    for found in re.finditer(_PRIVATE_KEY, text):
+        yield *found.span(), "private key"
+    for rule in (*_CHOSEN, *_RANDOM):
+        for found in re.finditer(rule[1], text):
             value = found["secret"].rstrip(".)")
-            if not _REFERENCE.search(value) and (_is_password(found) if pattern in _PASSWORDS else _is_random(value)):
-                yield found.start("secret"), found.start("secret") + len(value), kind
+            if not _REFERENCE.search(value) and (_is_random(value) or (rule in _CHOSEN and _is_chosen(found))):
+                yield found.start("secret"), found.start("secret") + len(value), rule[0]
     # Every vendor's key holds a long word. Most texts have none, and are spared the import of detect-secrets.
     for word in _LONG_WORD.finditer(text):
-        if _is_random(word[0]):
+        if _is_random(word[0]) and not _DIGEST.fullmatch(word[0]):
             for kind, vendors in _vendors():
                 for found in vendors.finditer(text, max(word.start() - 1, 0), min(word.end() + 1, word.start() + 4000)):
                     start = max(found.start(), word.start())
                     tail = _TOKEN_TAIL.match(text, min(found.end(), word.end()))
                     assert tail
                     yield start, tail.end(), kind
+    for found in _BARE.finditer(text):
+        if (
+            _changes_case_often(found[0])
+            and re.search(r"\d", found[0])
+            and not re.search("(?:[A-Z][a-z]{3,}){3}", found[0])
+        ):
+            yield *found.span(), "key"
 
 
-def _is_password(found: re.Match[str]) -> bool:
+def _is_chosen(found: re.Match[str]) -> bool:
     """People choose plain words too, so a word counts where code would not put a name."""
     before, value = found.string[found.start() : found.start("secret")], found["secret"]
     if re.search(r"(?i)^(?:pass(?:word|wd)?|true|false|null|none|string)\W*$", value):
         return False
-    return not _NAME.fullmatch(value) or bool(re.search(r"""(?:["']|^[A-Z]+=|\S:| -p ?)$""", before))
+    return not _NAME.fullmatch(value) or bool(re.search(r"""(?:["']|^[A-Z_]+=|>|\S:| -p ?)$""", before))
 
 
 def _is_random(value: str) -> bool:
-    if len(value) < 6 or value.isdigit() or _WORDS.fullmatch(value) or re.search(r"[^!-~]", value):
+    if len(value) < 6 or value.isdigit() or re.search(r"[^!-~]", value):
         return False
-    if _NAME.fullmatch(value):  # letters alone are random if their case changes too often for a name
-        return len(value) >= 16 and len(re.findall("[a-z][A-Z]", value)) > len(value) / 5.5
+    if _WORDS.fullmatch(value) or _NAME.fullmatch(value):
+        return _changes_case_often(value) or bool(re.match(rf"(?:{_PREFIXES})[\w-]*?[^\W_]{{16}}", value))
     return bool(re.search(r"[\d!@#$%^*+]", value))
+
+
+def _changes_case_often(value: str) -> bool:
+    """More often than a name in code does."""
+    return len(value) >= 12 and len(re.findall("[a-z][A-Z]", value)) > len(value) / 7
 
 
 @cache
