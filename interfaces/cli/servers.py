@@ -79,6 +79,7 @@ def serve(store: str | None, token: tuple[str, ...], token_file: Path | None, as
     if variable := os.environ.get("EBBTIDE_TOKEN"):
         entries += tokens.in_text(variable, "EBBTIDE_TOKEN")
     known = tokens.parsed(entries)
+    from ebbtide.interfaces.hooks.listener import answering_hooks
     from ebbtide.interfaces.mcp import http
 
     def announce(url: str) -> None:
@@ -91,6 +92,7 @@ def serve(store: str | None, token: tuple[str, ...], token_file: Path | None, as
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         Memory.open(store, read_only=options["read_only"], wait_for_model=False) as memory,
+        answering_hooks(memory),
         suppress(KeyboardInterrupt),
     ):
         http.serve(memory, tokens=known, ready=announce, **options)

@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -14,6 +14,7 @@ from mcp.types import JSONRPCError, JSONRPCRequest, JSONRPCResponse
 
 from ebbtide import Memory
 from ebbtide.interfaces.access import Access
+from ebbtide.interfaces.hooks.listener import answering_hooks
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.roots import Project
 from ebbtide.interfaces.mcp.server import Server
@@ -41,11 +42,13 @@ def serve(
     compact: bool = False,
     project: bool = False,
 ) -> None:
-    """Answer until the client hangs up or sends a signal."""
+    """Answer until the client hangs up or sends a signal. Meanwhile, coding agents' hooks are answered too."""
+    hooks = ExitStack()
 
     def stop(*_: object) -> None:
         # The thread that waits on standard input cannot be interrupted, and would hold up an ordinary exit.
         try:
+            hooks.close()
             memory.close()
         finally:
             os._exit(0)
@@ -55,7 +58,9 @@ def serve(
     binding = Binding(memory, access, project=Project(Path.cwd()) if project else None)
     server = Server(binding, allow_erase=access.allow_erase, decisions=decisions, compact=compact)
     try:
-        anyio.run(_converse, server, wire)
+        with hooks:
+            hooks.enter_context(answering_hooks(memory))
+            anyio.run(_converse, server, wire)
     except* BrokenPipeError:
         stop()
 

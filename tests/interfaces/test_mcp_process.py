@@ -5,10 +5,12 @@ import os
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from ebbtide import Memory
+from ebbtide.interfaces.hooks import wire
 
 from support import ROOT, WordEmbedder, run_cli, wait_for
 from support.mcp import EBBTIDE, contents, environment, over_stdio, serving
@@ -140,6 +142,20 @@ def test_the_scope_flag_binds_the_server(tmp_path):
             assert contents(call("search", query="van")) == ["The van is red"]
             assert "no memory" in call.refusal("forget", id=other)
             assert any(not name.startswith("memory_") for name in call.tools())
+
+
+@pytest.mark.parametrize("command", ["mcp", "serve"])
+def test_a_server_answers_hooks_until_it_is_stopped(tmp_path, command):
+    store = tmp_path / "store"
+    Memory.open(store, embedder=None, background=False).close()
+    arguments = [*EBBTIDE, command, "--store", store, *(["--port", "0"] if command == "serve" else [])]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment("none")) as server:
+        try:
+            wait_for(lambda: wire.server_for(str(store)), seconds=90).close()
+        finally:
+            server.terminate()
+            server.wait(60)
+    assert list(Path(wire.socket_folder()).glob(f"{wire.socket_prefix(str(store))}*")) == []
 
 
 def test_a_server_that_cannot_start_says_why_on_stderr(tmp_path):
