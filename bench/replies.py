@@ -20,6 +20,7 @@ from bench.datasets import Dialogue, Question
 from bench.figures import Figure
 from ebbtide import Embedder, Memory
 from ebbtide.interfaces.access import Access
+from ebbtide.interfaces.mcp.arguments import short_id
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.server import Server
 
@@ -82,7 +83,7 @@ def run(
             memory.settle()
             if name == "short facts":
                 memory.consolidate(actors=("merge", "revise"))
-            texts = {record.id: record.text for record in memory.list(None)}
+            texts = {short_id(record.id): record.text for record in memory.list(None)}
             for kind in ("compact", "full"):
                 replies = [reply for dialogue in dialogues for reply in recalled(memory, dialogue, kind)]
                 own = [text for reply in replies for text in own_texts(reply, texts)]

@@ -9,7 +9,7 @@ from ebbtide.interfaces.mcp import views
 from ebbtide.interfaces.mcp.arguments import Count, Fraction, Name, Tags, filters_of
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.hints import READS
-from ebbtide.interfaces.mcp.replies import WEAK, Reply
+from ebbtide.interfaces.mcp.replies import Reply
 
 
 def register(server: MCPServer[Any], binding: Binding) -> None:
@@ -19,7 +19,7 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
         notices = [hits.notice] if hits.notice else []
         if hits and hits.weak:
             reply["weak"] = True
-            notices.append(WEAK)
+            notices.append("Even the best match is weak: the answer may not be stored.")
         if limit > len(hits) == views.PAGE:
             notices.append(f"A recall gives at most {views.PAGE} memories; memory://all lists every one.")
         return reply | {"notice": " ".join(notices)} if notices else reply
