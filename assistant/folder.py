@@ -28,7 +28,7 @@ class WorkspaceFolder:
     def read(self, file: str) -> list[Passage]:
         return passages(file, files.read(self._root / file))
 
-    def stored(self) -> list[Record]:
+    def stored(self, known: Fingerprints) -> list[Record]:
         if self._listed:
             return []
         scopes = [name for name in self._memory.scopes() if name == layout.SHARED_SCOPE or name.startswith("user/")]

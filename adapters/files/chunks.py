@@ -26,7 +26,7 @@ class Chunks:
     def catch_up(self, known: Fingerprints) -> set[str]:
         """Take in what any process has logged, and return the files whose chunks that touched."""
         position, touched = self._memory.position, set()
-        changed = list(self._folder.stored())
+        changed = list(self._folder.stored(known))
         if self._position is not None:
             ids = {id for event in self._memory.events(self._position, kind=_CHANGES) for id in event.ids}
             changed += [record for id in sorted(ids) if (record := self._get(id))]

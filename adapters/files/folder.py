@@ -61,7 +61,7 @@ class Folder(Protocol[Stretch]):
 
     def read(self, file: str) -> Sequence[Stretch]: ...
 
-    def stored(self) -> Iterable[Record]:
+    def stored(self, known: Fingerprints) -> Iterable[Record]:
         """The memories that may have come from it, unless an earlier call gave them."""
 
     def file_of(self, record: Record, known: Fingerprints) -> str | None:

@@ -41,7 +41,9 @@ def read(source: Source) -> Iterator[Entry]:
         text = "\n\n".join(words for words in _words(content, left_out) if words.strip())
         if text:
             fields = fields_of({"text": text} | cells, source.dates)
-            yield Item(row.line, {"conversation": nameable(source.path.name), "source": source.name} | fields)
+            yield Item(
+                row.line, {"conversation": nameable(source.path.name), "source": source.name} | fields, said=True
+            )
         elif not calls and (not content or isinstance(content, str)):
             left_out["empty message"] += 1
 

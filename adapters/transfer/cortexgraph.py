@@ -16,7 +16,7 @@ _COMMON = {"id", "content", "meta", "createdat", "lastused", "strength", "status
 
 
 def recognises(names: set[str]) -> bool:
-    telling = not names.isdisjoint(_TELLTALES) and names.isdisjoint(("text", "memory"))
+    telling = not names.isdisjoint(_TELLTALES) and names.isdisjoint(("text", "memory", "profile"))
     return "id" in names and (telling or ("content" in names and names <= _COMMON))
 
 

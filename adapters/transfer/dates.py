@@ -57,14 +57,14 @@ class Dates:
     """
 
     def __init__(self, day_first: bool | None = None, survey: Callable[[], set[bool]] = set) -> None:
-        self._day_first = day_first
+        self.day_first = day_first
         self._survey = survey
         self.proven: set[bool] = set()
 
     @lazy
     def _order(self) -> bool | None:
-        if self._day_first is not None:
-            return self._day_first
+        if self.day_first is not None:
+            return self.day_first
         proven = self._survey()
         return proven.pop() if len(proven) == 1 else None
 
@@ -102,7 +102,7 @@ class Dates:
     def _in_order(self, found: re.Match[str], what: str) -> str:
         first, second, year = int(found[1]), int(found[3]), int(found[4])
         if len(found[4]) == 2:
-            if found[2] == "-" and self._day_first is None:
+            if found[2] == "-" and self.day_first is None:
                 raise InvalidInputError(
                     f"{what} is {found[0]!r}, which is ambiguous: the year may come first; "
                     "write it in full, or pass --day-first or --month-first"

@@ -57,6 +57,10 @@ def has_text(cells: Iterable[str]) -> bool:
     return not names_in(cells).isdisjoint(TEXT_NAMES)
 
 
+def is_message(cells: Iterable[str]) -> bool:
+    return not names_in(cells).isdisjoint(("role", "speaker", "sender"))
+
+
 def by_plain_name(cells: Mapping[str, Any]) -> dict[str, Any]:
     return {plain_name(name): value for name, value in cells.items()}
 

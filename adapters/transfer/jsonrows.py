@@ -65,7 +65,8 @@ def _blocks(stream: TextIO) -> Iterator[str]:
 class _Document:
     """Feeds ijson a line at a time, so that each row knows its line and a broken one can be stepped over."""
 
-    def __init__(self, stream: TextIO, line: int = 1) -> None:
+    def __init__(self, stream: TextIO, line: int, unwrap: bool, beside: dict[str, Any]) -> None:
+        self._unwrap, self._beside = unwrap, beside
         self._pieces = self._cut(stream, line)
         self._line, self._piece, self._begins_line = line, "", True
         self._row_line = self._indent = self._item = self._length = 0
@@ -106,7 +107,8 @@ class _Document:
         self._row_line, self._indent = line, 0
         cells: dict[str, Any] = {}
         for _, name in iter(events.__next__, ("end_map", None)):
-            if (first := next(events))[0] == "start_array" and plain_name(name) in _LISTS and not has_text(cells):
+            first = next(events)
+            if self._unwrap and first[0] == "start_array" and plain_name(name) in _LISTS and not has_text(cells):
                 wraps = True
                 yield from self._array(events, '{"items": [')
             else:
@@ -115,6 +117,7 @@ class _Document:
         if not wraps or has_text(cells):
             yield Row(line, cells)
             return
+        self._beside.update(cells)
         if system := cells.pop("system", None):  # Anthropic's API takes it beside the messages
             yield Row(line, {"role": "system", "content": system})
         if unread := [name for name, value in cells.items() if value]:
@@ -155,7 +158,7 @@ def _wraps(value: object) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
-def _lines(stream: TextIO) -> Iterator[Found]:
+def _lines(stream: TextIO, unwrap: bool, beside: dict[str, Any]) -> Iterator[Found]:
     held: Bad | None = None  # until it is known whether it is the last
     for number, whole in enumerate(iter(lambda: stream.readline(_LONGEST_ROW), ""), 1):
         line = whole.strip(_PADDING)
@@ -175,8 +178,8 @@ def _lines(stream: TextIO) -> Iterator[Found]:
             cut = isinstance(error, json.JSONDecodeError) and (error.pos >= len(line) or "Unterminated" in error.msg)
             held = Bad(number, _complaint(error), cut or not line.endswith("}"))
             continue
-        if _wraps(value):
-            yield from _Document(io.StringIO(line), number).rows()
+        if unwrap and _wraps(value):
+            yield from _Document(io.StringIO(line), number, unwrap, beside).rows()
         else:
             yield _row(number, value if isinstance(value, dict) else None)
     if held:
@@ -203,8 +206,10 @@ def _is_document(head: str) -> bool:
     return first.startswith("[") or first.rstrip().endswith(("{", ","))
 
 
-def json_rows(source: Source) -> Iterator[Found]:
+def json_rows(source: Source, *, unwrap: bool = True, beside: dict[str, Any] | None = None) -> Iterator[Found]:
+    """Without `unwrap`, an object that holds a list is one row. `beside` gets what stands beside that list."""
+    beside = {} if beside is None else beside
     with source.open() as stream:
         document = _is_document(stream.read(_BLOCK))
         stream.seek(0)
-        yield from _Document(stream).rows() if document else _lines(stream)
+        yield from _Document(stream, 1, unwrap, beside).rows() if document else _lines(stream, unwrap, beside)

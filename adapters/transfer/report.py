@@ -26,6 +26,8 @@ class ImportReport(Struct):
     problems: list[Remark] = []  # the first 10,000 of the failures
     notes: list[Remark] = []  # what was left out on purpose
     more_notes: int = 0  # notes past the first 10,000
+    updated: int = 0  # memories that a sync gave a new text or new labels
+    forgotten: int = 0  # memories whose text a sync no longer found
 
     @property
     def ok(self) -> bool:

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ebbtide.adapters.transfer import native
-from ebbtide.adapters.transfer.fields import NAMES, fields_of, has_text, names_in, plain_name
+from ebbtide.adapters.transfer.fields import NAMES, fields_of, has_text, is_message, names_in, plain_name
 from ebbtide.adapters.transfer.source import Bad, Entry, Item, Note, Row, Source, each
 from ebbtide.events.errors import InvalidInputError
 from ebbtide.recall.records import Record
@@ -134,7 +134,9 @@ def read(source: Source) -> Iterator[Entry]:
         raise InvalidInputError("no column is named text, content or memory")
     own = names_in(header.names) >= set(map(plain_name, native.FIELDS))
     convert = native.exported_fields if own else fields_of
-    return each(_rows(source, header, own=own), lambda row: [Item(row.line, convert(row.cells, source.dates))])
+    said = is_message(header.names)
+    rows = _rows(source, header, own=own)
+    return each(rows, lambda row: [Item(row.line, convert(row.cells, source.dates), said=said)])
 
 
 def _cell(value: object) -> object:

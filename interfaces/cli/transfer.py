@@ -1,11 +1,13 @@
 """`ebbtide import` and `ebbtide export`."""
 
 import shutil
+import signal
 import sys
 import tempfile
+import threading
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import click
 
 from ebbtide import Memory
 from ebbtide.adapters import transfer
+from ebbtide.adapters.files.watcher import Watcher
 from ebbtide.interfaces.cli.display import counted, excerpt
 from ebbtide.interfaces.cli.opening import open_store
 from ebbtide.interfaces.cli.options import common_options, given, tag_option
@@ -35,11 +38,50 @@ def _summary(report: transfer.ImportReport) -> str:
     files = counted(len(report.files), "file", "files") + (f" ({formats})" if formats else "")
     read = f"{what} from {files}"
     said = [f"Dry run: read {read}, and wrote nothing." if report.dry_run else f"Imported {read}."]
+    if report.updated or report.forgotten:
+        said.append(f"Updated: {report.updated:,}. Forgotten: {report.forgotten:,}.")
     if report.repeats:
         said.append(f"Already in the store: {report.repeats:,}.")
+    if report.failed and report.imported + report.repeats + report.updated + report.forgotten == 0:
+        return f"Nothing was imported from {files}."
     if report.failed:
         said.append(f"Could not be read: {report.failed:,}.")
     return " ".join(said)
+
+
+def _print_report(report: transfer.ImportReport, as_json: bool, shown_notes: int = _SHOWN_NOTES) -> None:
+    _print_remarks("error", report.problems, report.failed, err=True)
+    if as_json:
+        print_json(report)
+    else:
+        if shown_notes:
+            _print_remarks("note", report.notes[:shown_notes], len(report.notes) + report.more_notes, err=False)
+        click.echo(_summary(report))
+
+
+def _watch(
+    memory: Memory, sync: transfer.Sync, first: transfer.ImportReport, paths: Sequence[Path], as_json: bool
+) -> None:
+    """Until the command is interrupted. A report is printed when a memory has changed, or a problem is new."""
+    problems, turn = first.problems, threading.Lock()
+
+    def follow() -> None:
+        nonlocal problems
+        with turn:
+            report = sync.run()
+            if report.imported + report.updated + report.forgotten + report.links or report.problems != problems:
+                memory.settle()
+                _print_report(report, as_json, shown_notes=0)
+            problems = report.problems
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        for path in paths:
+            watcher = Watcher(path.resolve(), follow)
+            watcher.start()
+            stack.callback(watcher.stop)
+        click.echo("Watching for changes. Press Ctrl-C to stop.", err=True)
+        threading.Event().wait()
 
 
 def _spooled(path: Path, stack: ExitStack) -> Path:
@@ -68,12 +110,16 @@ def _revise(memory: Memory, scope: str | None, *, err: bool) -> None:
 @click.option("--scope", help="Put everything in this scope. Default: the scope that a row names, else 'default'.")
 @tag_option("A tag for every memory, or several with commas; repeatable.")
 @click.option("--day-first/--month-first", default=None, help="How to read a date such as 01/02/2026.")
+@click.option("--sync", is_flag=True, help="Follow the files: update what was edited, and forget what was deleted.")
+@click.option("--watch", is_flag=True, help="Sync, and go on doing so whenever a file changes.")
 @click.option("--dry-run", is_flag=True, help="Read and check, without opening the store.")
 @click.option("--no-embed", is_flag=True, help="Leave the vectors for later.")
 @click.option("--revise", is_flag=True, help="Then look for changed facts, which is slow with the change model.")
 @common_options
 def import_(
     paths: tuple[Path, ...],
+    sync: bool,
+    watch: bool,
     dry_run: bool,
     no_embed: bool,
     revise: bool,
@@ -83,11 +129,13 @@ def import_(
 ) -> None:
     """Import notes, tables, chats or another memory program's files.
 
-    PATH is a file, a folder, or - for standard input. Importing again adds nothing twice. A row that
+    PATH is a file, a folder, a zip, or - for standard input. Importing again adds nothing twice. A row that
     cannot be read is named by file and line, the rest goes in, and the exit status is 1.
     """
     if revise and (dry_run or no_embed):
         raise click.UsageError("--revise does not go with --dry-run or --no-embed")
+    if (sync or watch) and (dry_run or any(str(path) == "-" or path.is_fifo() for path in paths)):
+        raise click.UsageError("--sync and --watch do not go with --dry-run or piped input")
     for path in paths:
         if str(path) != "-":
             with explained(f"read {path}"):  # before a store is made for nothing
@@ -95,15 +143,15 @@ def import_(
     with ExitStack() as stack:
         files = [_spooled(path, stack) for path in paths]
         memory = None if dry_run else stack.enter_context(open_store(store, embedder=None if no_embed else "default"))
+        syncing = None
         with progress_bars() as progress:
-            report = transfer.import_path(memory, *files, dry_run=dry_run, progress=progress, **given(options))
-        _print_remarks("error", report.problems, report.failed, err=True)
-        if as_json:
-            print_json(report)
-        else:
-            _print_remarks("note", report.notes[:_SHOWN_NOTES], len(report.notes) + report.more_notes, err=False)
-            click.echo(_summary(report))
-        if memory and not no_embed and report.imported + report.repeats:
+            if memory and (sync or watch):
+                syncing = transfer.Sync(memory, files, transfer.checked_options(**given(options)))
+                report = syncing.run(progress)
+            else:
+                report = transfer.import_path(memory, *files, dry_run=dry_run, progress=progress, **given(options))
+        _print_report(report, as_json)
+        if memory and not no_embed and report.imported + report.repeats + report.updated:
             with progress_bars() as progress:
                 memory.settle(progress=progress)
         if memory and revise:
@@ -111,6 +159,9 @@ def import_(
         elif memory and report.imported and not as_json:
             waiting = counted(memory.stats(options["scope"]).backlog["revise"])
             click.echo(f"Not yet checked for changed facts: {waiting}. `ebbtide consolidate` does that.")
+        if memory and syncing and watch:
+            _watch(memory, syncing, report, paths, as_json)
+            return
     if not report.ok:
         raise click.exceptions.Exit(1)
 
