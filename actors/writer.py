@@ -22,6 +22,7 @@ MAILBOX_SIZE = 1024
 _GROUP_SIZE = 256
 _ACCESS_DELAY_SECONDS = 0.5
 _MOST_UNLOGGED_ACCESSES = 100_000  # past this the writer is stuck, and recalls go uncounted sooner than wait
+_LOOK_SECONDS = 0.1
 _COMMIT = "commit"  # the message that has the writer commit whatever is waiting
 
 logger = logging.getLogger("ebbtide")
@@ -45,6 +46,12 @@ def _settle(future: pykka.Future[Any], outcome: object) -> None:
         future.set(outcome)
 
 
+def _raised_or_returned(outcome: object) -> Any:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
 class WriterRef(pykka.ActorRef["Writer"]):
     """Pykka answers each `ask` as its handler returns, which would cost a commit each. So commands wait here, and
     the writer answers them as a group, once they are durable."""
@@ -53,6 +60,7 @@ class WriterRef(pykka.ActorRef["Writer"]):
         super().__init__(writer)
         self.requests: deque[_Request] = deque()
         self.accesses: list[Access] = []  # of recalls; each stays here until it is committed
+        self.told: set[_Request] = set()  # sent without waiting, and not answered yet
         self._timers = timers
         self._accesses_due = 0.0
 
@@ -76,9 +84,25 @@ class WriterRef(pykka.ActorRef["Writer"]):
             outcome = answers.get(timeout=timeout)
         except Empty:
             raise pykka.Timeout(f"{timeout} seconds") from None
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
+        return _raised_or_returned(outcome)
+
+    def offer(self, command: Command[Any], gives_up: Callable[[], bool]) -> Any:
+        """Like `ask`, but it raises `pykka.Timeout` once `gives_up` says so. The command may still be committed."""
+        answers: SimpleQueue[Any] = SimpleQueue()
+        if not gives_up():
+            self._send(_Request(command, answers.put), bounded=False)
+            while not gives_up():
+                with suppress(Empty):
+                    return _raised_or_returned(answers.get(timeout=_LOOK_SECONDS))
+        raise pykka.Timeout
+
+    def finish(self, gives_up: Callable[[], bool]) -> None:
+        """Stop the writer, and wait for its last commit until `gives_up` says otherwise."""
+        stopped = self.stop(block=False)
+        while not gives_up():
+            with suppress(pykka.Timeout):
+                stopped.get(timeout=_LOOK_SECONDS)
+                return
 
     def _send(self, request: _Request, *, bounded: bool) -> None:
         if not isinstance(request.command, Command):
@@ -87,6 +111,8 @@ class WriterRef(pykka.ActorRef["Writer"]):
             return
         if bounded and len(self.requests) >= MAILBOX_SIZE:
             self.ask(Flush())
+        if bounded:
+            self.told.add(request)
         self.requests.append(request)
         try:
             super().tell(_COMMIT)
@@ -132,10 +158,11 @@ class Writer(pykka.ThreadingActor):
             return
         outcomes = self._committer.commit([*deferred, *(request.command for request in group)])
         del accesses[: len(deferred)]
-        for access, outcome in zip(deferred, outcomes, strict=False):
-            _warn_of_failure(access, outcome)
+        if failure := next((each for each in outcomes[: len(deferred)] if isinstance(each, Exception)), None):
+            logger.warning("Recalls were answered, but not counted as uses: %s", failure)
         for request, outcome in zip(group, outcomes[len(deferred) :], strict=True):
             request.answer(outcome)
+        self._ref.told.difference_update(group)
         self._committed()
 
     def on_stop(self) -> None:

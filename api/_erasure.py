@@ -62,9 +62,7 @@ def erase(runtime: Runtime, command: Erase, preview: bool) -> Erasure:
         files = _workspace_files(store, targets)
     if not preview:
         targets = runtime.call(command)
-        if not targets.owners:
-            store.erase_again()
-        store.publish_snapshot()  # entering the store destroys the keys and the old snapshot
+        store.finish_erasing(again=not targets.owners)
         runtime.await_followers()
     with store:
         ids = tuple(id_of(store.state, row) for row in targets.owners if store.state.memories.owner[row] != Owner.SCOPE)

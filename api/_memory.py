@@ -6,7 +6,6 @@ import builtins
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
@@ -33,7 +32,7 @@ from ebbtide.audit.events import Event
 from ebbtide.audit.past import Past, locate
 from ebbtide.commands.drafts import Arguments, drafted, drafts_of
 from ebbtide.commands.editing import Forget, Relate, SetPolicy, Update
-from ebbtide.commands.embedding import EMBEDDER, ChooseEmbedder
+from ebbtide.commands.embedding import ChooseEmbedder
 from ebbtide.commands.erasing import Erase
 from ebbtide.commands.resolving import Resolve
 from ebbtide.commands.saving import Save, Saved
@@ -42,7 +41,7 @@ from ebbtide.commands.undoing import Undo
 from ebbtide.commands.using import Access, Touch
 from ebbtide.events import limits
 from ebbtide.events.base import Question, Verdict
-from ebbtide.events.errors import InvalidInputError, StoreError
+from ebbtide.events.errors import InvalidInputError
 from ebbtide.events.policy import Policy
 from ebbtide.events.units import Progress
 from ebbtide.projections.ids import row_of
@@ -235,16 +234,17 @@ class Memory(Reader):
     def settle(self, *, progress: Progress | None = None) -> None:
         """Return once everything so far is logged, embedded and indexed.
 
-        If the embedder fails, that is a warning, and `stats().backlog` shows what is left.
+        If the embedder fails, or another process is stuck in a write, that is a warning, and `stats().backlog`
+        shows what is left.
         """
         runtime = self._runtime
         if runtime.model.exists and not runtime.model.ready:
             runtime.model.warm_up()
         if not runtime.store.read_only:
-            runtime.run(runtime.workers(EMBEDDER), runtime.context(progress=progress))
+            runtime.embed_waiting(progress)
         with self._store as store:
             store.index()
-        runtime.await_followers()
+        runtime.await_followers(patient=False)
 
     def reembed(self, *, progress: Progress | None = None) -> None:
         """Make this process's embedder the store's, and embed everything that lacks its vectors."""
@@ -401,8 +401,7 @@ class Memory(Reader):
     def verify(self, head: str | None = None, *, progress: Progress | None = None) -> verification.Verification:
         """Check the chain, seals, keys, snapshot and every decision. An earlier `head` must still be in the log."""
         earlier = verification.parsed_head(head)
-        with suppress(StoreError):  # a store that cannot be written to can still be checked
-            self._runtime.flush()
+        self._runtime.flush()
         return verification.verify(self._runtime.store, earlier, limits.callback(progress, "progress"))
 
     def what_if(
@@ -423,6 +422,5 @@ class Memory(Reader):
     def backup(self, folder: str | os.PathLike[str], *, progress: Progress | None = None) -> backups.Backup:
         """Copy the store, while it is in use, to a new or empty folder that then opens as a store."""
         target = folder_of(folder, "the backup")
-        with suppress(StoreError):  # a full disk is a good reason to want a backup
-            self._runtime.flush()
+        self._runtime.flush()
         return backups.backup(self._runtime.store, target, limits.callback(progress, "progress"))

@@ -15,7 +15,6 @@ from ebbtide.store.files import explained, maintenance_lock, sync_folder
 from ebbtide.store.keys import KEY_FILE, UNFINISHED, write_key_file
 from ebbtide.store.lmdb_log import LmdbLog
 from ebbtide.store.log import Log, LogGrewError, hash_at
-from ebbtide.store.store import Store
 
 _EVENTS_PER_COMMIT = 4096
 
@@ -57,19 +56,23 @@ def backup(store: DiskStore, target: Path, progress: Progress | None) -> Backup:
 def _fill(store: DiskStore, target: Path, copy: LmdbLog, progress: Progress | None) -> Backup:
     with store:
         until, checkpoints = store.state.position, store.disk_log.checkpoints()
-    _copy_events(store.log, copy, until, progress)  # the slow part, done before others are kept waiting
-    with store, maintenance_lock(store.folder):
-        # Keys are destroyed under this lock, after their erase is logged. So every tombstone that is
-        # copied here has its event in the copy too.
-        Store.catch_up(store)
-        state, head = store.state, store.head()
-        _copy_events(store.log, copy, state.position, None)
-        with copy.writing():
-            for name, position in checkpoints.items():
-                copy.set_checkpoint(name, min(position, state.position))
-        erased = np.flatnonzero(state.memories["status"] == ERASED).tolist()
-        write_key_file(target, state.meta.store, store.keys.exported(state.memories.size, erased))
-        return Backup(str(target), state.position, f"{state.position}:{head.hex()}")
+    _copy_events(store.log, copy, until, progress)
+    with store:
+        while True:
+            state, position, head = store.state, store.state.position, store.head()
+            erased = np.flatnonzero(state.memories["status"] == ERASED).tolist()
+            slots = store.keys.exported(state.memories.size, erased)
+            # Keys are destroyed after their erase is logged. So if none has been logged since, every tombstone
+            # that was read has its event in the copy too.
+            store.catch_up()
+            if store.state.meta.last_erase <= position:
+                break
+    _copy_events(store.log, copy, position, None)
+    with copy.writing():
+        for name, consumed in checkpoints.items():
+            copy.set_checkpoint(name, min(consumed, position))
+    write_key_file(target, state.meta.store, slots)
+    return Backup(str(target), position, f"{position}:{head.hex()}")
 
 
 def _copy_events(log: Log, copy: LmdbLog, until: int, progress: Progress | None) -> None:

@@ -3,6 +3,8 @@
 import fcntl
 import os
 import struct
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -47,37 +49,82 @@ def explained(doing: str) -> Iterator[None]:
         raise StoreError(f"cannot {doing}: {error.strerror or error}") from error
 
 
+def fill_to(path: Path, size: int) -> None:
+    """Give a file room on the disk, by adding zeros to its end. What it holds is never overwritten."""
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as file:
+        file.write(bytes(max(size - file.tell(), 0)))
+
+
+_descriptors: dict[object, int] = {}  # of every `FileLock` that is held or waited for
+_opening = threading.RLock()  # keeps a fork from coming between the opening of a descriptor and its listing
+_waiting_since: dict[int | None, float] = {}  # by thread
+
+
+def seconds_waited(thread: threading.Thread) -> float:
+    """How long a thread has been waiting for a `FileLock`, or 0."""
+    now = time.monotonic()
+    return now - _waiting_since.get(thread.ident, now)
+
+
+def _disown_locks() -> None:
+    """A child that kept its parent's descriptors would keep the locks after the parent's death."""
+    _opening.release()
+    _waiting_since.clear()
+    while _descriptors:
+        os.close(_descriptors.popitem()[1])
+
+
+os.register_at_fork(before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_disown_locks)
+
+
 class FileLock:
-    """Excludes other processes, and other instances in this one. The system frees it if its holder dies."""
+    """Excludes other processes, and other instances in this one. A forked child does not inherit it.
+
+    It is freed if its holder dies, or drops it without releasing it, as Ctrl-C at the edge of a `with` can cause.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._descriptor: int | None = None
+        self._token = object()
 
     def acquire(self, *, wait: bool = True) -> bool:
-        if self._descriptor is None:
-            descriptor = os.open(self._path, os.O_RDONLY | os.O_CREAT, 0o600)  # so a read-only store locks too
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-                self._descriptor = descriptor
-            except BlockingIOError:
+        try:
+            with _opening:
+                if self._token not in _descriptors:  # opened for reading, so that a read-only store locks too
+                    _descriptors[self._token] = os.open(self._path, os.O_RDONLY | os.O_CREAT, 0o600)
+            _waiting_since[threading.get_ident()] = time.monotonic()
+            fcntl.flock(_descriptors[self._token], fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BaseException as error:
+            self.release()
+            if isinstance(error, BlockingIOError):
                 return False
-            finally:
-                if self._descriptor is None:
-                    os.close(descriptor)
+            raise
+        finally:
+            _waiting_since.pop(threading.get_ident(), None)
         return True
 
     def release(self) -> None:
-        if self._descriptor is not None:
-            fcntl.flock(self._descriptor, fcntl.LOCK_UN)  # closing is not enough if a fork shares it
-            os.close(self._descriptor)
-            self._descriptor = None
+        if (descriptor := _descriptors.get(self._token)) is not None:
+            fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough while a child that is starting shares it
+            if _descriptors.pop(self._token, None) is not None:
+                os.close(descriptor)
+
+    def __del__(self) -> None:
+        self.release()
 
     def __enter__(self) -> None:
         self.acquire()
 
     def __exit__(self, *_: object) -> None:
         self.release()
+
+    @contextmanager
+    def if_free(self) -> Iterator[bool]:
+        """Hold it unless another does, and say which. It never waits."""
+        try:
+            yield self.acquire(wait=False)
+        finally:
+            self.release()
 
 
 def shared_first_byte(path: Path) -> BinaryIO | None:
@@ -96,5 +143,5 @@ def shared_first_byte(path: Path) -> BinaryIO | None:
 
 
 def maintenance_lock(folder: Path) -> FileLock:
-    """Held to grow or destroy keys, take a backup, or publish a snapshot."""
+    """Held to publish or remove a snapshot. Nobody waits for it while holding the state's lock."""
     return FileLock(folder / "maintenance.lock")

@@ -1,6 +1,8 @@
 """Opening the folder of a store, and creating it on first use."""
 
+import mmap
 import os
+from contextlib import closing
 from pathlib import Path
 
 from ebbtide.events.codec import CALLER, FORMAT, GENESIS, Envelope, pack
@@ -42,14 +44,21 @@ def open_folder(folder: Path, now: int, *, read_only: bool) -> tuple[LmdbLog, Ke
         raise
 
 
+def _has_events(folder: Path) -> bool:
+    with closing(LmdbLog.open(folder)) as log:
+        return bool(log.records(0, 1))
+
+
 def _create(folder: Path, now: int) -> None:
+    if _size(folder / KEY_FILE) and _has_events(folder):
+        return
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not any(folder.iterdir()):
         folder.chmod(0o700)
-    # Not the maintenance lock: a writer takes that while it holds the write lock that opening the log needs.
     with FileLock(folder / "creation.lock"):
-        log = LmdbLog.open(folder)
-        try:
+        if not (folder / KEY_FILE).exists() and 0 < _size(folder / DATA_FILE) < 2 * mmap.PAGESIZE:
+            (folder / DATA_FILE).unlink()  # an earlier creation ran out of room within LMDB's two header pages
+        with closing(LmdbLog.open(folder)) as log:
             if log.records(0, 1) or _size(folder / KEY_FILE) > SLOT_BYTES:
                 return
             store = os.urandom(16)
@@ -57,5 +66,3 @@ def _create(folder: Path, now: int) -> None:
             with log.writing():
                 log.append(1, pack(Envelope(FORMAT, now, CALLER, 0, Created(store, Policy())), GENESIS))
             sync_folder(folder)
-        finally:
-            log.close()

@@ -13,7 +13,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from ebbtide.events.errors import DamagedStoreError
-from ebbtide.store.files import explained, maintenance_lock, replacing
+from ebbtide.store.files import explained, replacing
 
 KEY_FILE = "keys"
 SLOT_BYTES = 32  # divides a sector, so a tombstone is written whole or not at all
@@ -45,7 +45,6 @@ class Keys:
     """The key file. Keys are read afresh each time, so a tombstone takes effect in every process."""
 
     def __init__(self, folder: Path, store: bytes, *, read_only: bool) -> None:
-        self._folder = folder
         self._store = store
         self._path = folder / KEY_FILE
         self._synced = 0
@@ -68,10 +67,10 @@ class Keys:
             raise DamagedStoreError(f"the key file {self._path} is cut short: {used} keys are in use")
 
     def provide(self, used: int, more: int) -> None:
-        """Have synced keys for the next `more` owners. Called inside the write transaction."""
+        """Have synced keys for the next `more` owners. The write transaction keeps other providers out."""
         if used + more <= self._synced:
             return
-        with explained("add keys to the key file"), maintenance_lock(self._folder):
+        with explained("add keys to the key file"):
             self.require(used)
             # Spares may be torn by a crash or a full disk, so trust only those that check out.
             have, most = used, min(len(self), used + more + _BLOCK)
@@ -106,7 +105,6 @@ class Keys:
         return self._key(owner) is None
 
     def destroy(self, owners: Iterable[int]) -> None:
-        """The caller holds the maintenance lock."""
         for owner in owners:
             if self.slots(owner, owner + 1) != tombstone(owner):
                 self._write(owner, tombstone(owner))
@@ -125,7 +123,10 @@ class Keys:
         for owner in range(used):
             slot = bytes(slots[owner * SLOT_BYTES : (owner + 1) * SLOT_BYTES])
             if slot != _slot(owner, slot[:_KEY_BYTES], _LIVE) and slot != tombstone(owner):
-                raise self._damaged(owner)
+                key = self._key(owner)  # it is damaged, or was read as its tombstone was being written
+                slots[owner * SLOT_BYTES : (owner + 1) * SLOT_BYTES] = (
+                    _slot(owner, key, _LIVE) if key else tombstone(owner)
+                )
         return bytes(slots)
 
     def _damaged(self, owner: int) -> DamagedStoreError:
@@ -133,7 +134,7 @@ class Keys:
 
     def put(self, start: int, slots: bytes) -> None:
         """Write slots as a replica holds them."""
-        with explained("write the key file"), maintenance_lock(self._folder):
+        with explained("write the key file"):
             self._write(start, slots)
             os.fsync(self._file.fileno())
 

@@ -14,8 +14,8 @@ LAPSES_AFTER_SECONDS = 5.0
 class Lease:
     """Taken for one pass, by a process that has found work that it can do.
 
-    The lock frees it when its holder dies. A holder that is stopped, or that left the lock with a forked child,
-    no longer renews the file's time, and the others then go ahead without the lock.
+    The lock frees it when its holder dies. A holder that is stopped no longer renews the file's time, and the
+    others then go ahead without the lock.
     """
 
     def __init__(self, folder: Path, name: str) -> None:

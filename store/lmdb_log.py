@@ -1,9 +1,11 @@
 """The log on disk: one LMDB environment, shared by everything in the process that opens its folder."""
 
+import mmap
 import os
+import resource
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar, cast
@@ -12,14 +14,18 @@ import lmdb
 
 from ebbtide.events.errors import DamagedStoreError, StoreError
 from ebbtide.store import pages
-from ebbtide.store.files import shared_first_byte
+from ebbtide.store.files import fill_to, shared_first_byte
 from ebbtide.store.log import LogGrewError, TransactionLostError
+from ebbtide.store.turns import WriteTurns
 
 DATA_FILE = "data.mdb"
 INITIAL_MAP_BYTES = 1 << 30
 
 _ENGINE = 0  # LMDB 0.9; the bundled 1.0 writes files that 0.9 cannot read
 _FORK_WAIT_SECONDS = 5
+_EVENTS, _CHECKPOINTS = b"events", b"checkpoints"
+_READERS = 1024
+_LOCK_FILE_BYTES = 64 * (_READERS + 2)  # as LMDB lays it out
 _T = TypeVar("_T")
 _open: dict[tuple[int, int] | None, "LmdbLog"] = {}
 _registry = threading.Lock()
@@ -54,8 +60,24 @@ def _identity(folder: Path) -> tuple[int, int] | None:
     return stat.st_dev, stat.st_ino
 
 
+def _map_bytes(folder: Path, at_least: int = 0) -> int:
+    """A size for the map that leaves the log room to grow, and the program most of a limited address space."""
+    used = at_least
+    with suppress(OSError):
+        used = max(used, (folder / DATA_FILE).stat().st_size)
+    room, (limit, _) = max(used, INITIAL_MAP_BYTES), resource.getrlimit(resource.RLIMIT_AS)
+    size = used + (room if limit == resource.RLIM_INFINITY else min(room, limit // 64))
+    return size + -size % mmap.PAGESIZE
+
+
+def _no_address_space(folder: Path) -> StoreError:
+    return StoreError(f"there is not enough memory or address space to map the log in {folder}; raise `ulimit -v`")
+
+
 def _explain(error: lmdb.Error, folder: Path) -> StoreError:
     cause = str(error).rpartition(": ")[2]
+    if isinstance(error, lmdb.MemoryError):
+        return _no_address_space(folder)
     if isinstance(error, lmdb.DiskError):
         return StoreError(f"the disk that holds {folder} is full; nothing was written, free some space")
     if isinstance(error, lmdb.VersionMismatchError):
@@ -67,6 +89,25 @@ def _explain(error: lmdb.Error, folder: Path) -> StoreError:
     if "MDB_" in str(error) and not isinstance(error, lmdb.ReadersFullError):
         return DamagedStoreError(f"{folder / DATA_FILE} is damaged ({cause})")
     return StoreError(f"cannot use the log in {folder}: {cause} (is the disk full or failing?)")
+
+
+def _environment(folder: Path, *, writable: bool) -> lmdb.Environment:
+    if writable:
+        # LMDB would make this file sparse and write to it through a map, which on a full disk is a SIGBUS.
+        fill_to(folder / "lock.mdb", _LOCK_FILE_BYTES)
+    while True:
+        with suppress(lmdb.MapResizedError):  # another process has just outgrown the size chosen here
+            return lmdb.open(
+                str(folder),
+                map_size=_map_bytes(folder),
+                readonly=not writable,
+                lock=writable or os.access(folder / "lock.mdb", os.W_OK),
+                mode=0o600,
+                max_readers=_READERS,
+                max_dbs=2,
+                max_spare_txns=0,  # a forked child would free a kept transaction's reader slot under its parent
+                lib_version=_ENGINE,
+            )
 
 
 class LmdbLog:
@@ -95,22 +136,15 @@ class LmdbLog:
         self._pid = os.getpid()
         self._users = 0
         self._idle_at_fork = True
+        self._is_released = False
         self._reading = threading.Lock()
         self._writing = threading.Lock()
         self._txn: lmdb.Transaction | None = None
         self._writer = 0
+        self._tables: dict[bytes, lmdb._Database] = {}
+        self.turns = WriteTurns(folder, self._last_commit)
         try:
-            self._env = lmdb.open(
-                str(folder),
-                map_size=INITIAL_MAP_BYTES,
-                readonly=not writable,
-                lock=writable or os.access(folder / "lock.mdb", os.W_OK),
-                mode=0o600,
-                max_readers=1024,
-                max_dbs=2,
-                max_spare_txns=0,  # a forked child would free a kept transaction's reader slot under its parent
-                lib_version=_ENGINE,
-            )
+            self._env = _environment(folder, writable=writable)
         except lmdb.Error as error:
             raise _explain(error, folder) from error
         # LMDB resets its locks when nobody else holds this byte, and its own hold on it is dropped as soon as
@@ -133,9 +167,23 @@ class LmdbLog:
         if writable:
             self._env.reader_check()
         self.check_pages(thorough=False)
-        fresh = self._env.info()["last_txnid"] < 2
-        self._events = self._env.open_db(b"events", create=fresh)
-        self._checkpoints = self._env.open_db(b"checkpoints", create=fresh)
+        if writable and self._last_commit() < 2:
+            with self.writing():  # it creates the tables
+                pass
+
+    def _last_commit(self) -> int:
+        return self._read(lambda txn: txn.id())
+
+    def _table(self, txn: lmdb.Transaction, name: bytes) -> "lmdb._Database":
+        """Only a write can open a table for good. Until there is one, each read opens it anew, and so never waits."""
+        return self._tables.get(name) or self._env.open_db(name, txn, create=False)
+
+    def _keep_tables(self) -> None:
+        txn = self._begin()
+        with self._reading:  # two transactions must not open tables at once
+            with txn:
+                tables = {name: self._env.open_db(name, txn, create=txn.id() <= 2) for name in (_EVENTS, _CHECKPOINTS)}
+            self._tables = tables
 
     def check_pages(self, *, thorough: bool) -> None:
         path, page_bytes = self._folder / DATA_FILE, self._env.stat()["psize"]
@@ -151,13 +199,14 @@ class LmdbLog:
                     self._release()
 
     def _release(self) -> None:
+        self._is_released = True
         self._env.close()
         if self._presence:
             self._presence.close()
 
     def records(self, after: int, limit: int) -> list[bytes]:
         def read(txn: lmdb.Transaction) -> list[bytes]:
-            cursor = txn.cursor(self._events)
+            cursor = txn.cursor(table := self._table(txn, _EVENTS))
             found: list[bytes] = []
             if cursor.set_key((after + 1).to_bytes(8)):
                 found = [bytes(value) for value in islice(cursor.iternext(keys=False), limit)]
@@ -165,7 +214,7 @@ class LmdbLog:
                     cursor.last()
             # LMDB has no checksums, and a damaged page can hide events. Its count of them lies elsewhere.
             last = after + len(found)
-            ends_early = len(found) < limit and last < txn.stat(self._events)["entries"]
+            ends_early = len(found) < limit and last < txn.stat(table)["entries"]
             if ends_early or (found and cursor.key() != last.to_bytes(8)):
                 raise DamagedStoreError(f"the log has a gap after position {after}", after + 1)
             return found
@@ -173,22 +222,25 @@ class LmdbLog:
         return self._read(read) if limit > 0 else []
 
     def fetch(self, positions: Sequence[int]) -> list[bytes]:
-        table = self._events
-        found = self._read(lambda txn: [txn.get(position.to_bytes(8), None, table) for position in positions])
+        def read(txn: lmdb.Transaction) -> list[object]:
+            table = self._table(txn, _EVENTS)
+            return [txn.get(position.to_bytes(8), None, table) for position in positions]
+
+        found = self._read(read)
         if None in found:
             position = positions[found.index(None)]
             raise DamagedStoreError(f"the log has lost the event at position {position}", position)
         return cast(list[bytes], found)
 
     def length(self) -> int:
-        return self._read(lambda txn: txn.stat(self._events)["entries"])
+        return self._read(lambda txn: txn.stat(self._table(txn, _EVENTS))["entries"])
 
     def checkpoints(self) -> dict[str, int]:
-        pairs = self._read(lambda txn: list(txn.cursor(self._checkpoints)))
+        pairs = self._read(lambda txn: list(txn.cursor(self._table(txn, _CHECKPOINTS))))
         return {bytes(name).decode(errors="replace"): int.from_bytes(position) for name, position in pairs}
 
     def checkpoint(self, name: str) -> int:
-        return int.from_bytes(self._read(lambda txn: txn.get(name.encode(), db=self._checkpoints)) or b"")
+        return int.from_bytes(self._read(lambda txn: txn.get(name.encode(), db=self._table(txn, _CHECKPOINTS))) or b"")
 
     def _read(self, read: Callable[[lmdb.Transaction], _T]) -> _T:
         try:
@@ -202,14 +254,20 @@ class LmdbLog:
                     # A writer that holds this lock adopts the new size itself, and may be waiting for us.
                     if self._writing.acquire(timeout=0.01):
                         try:
-                            self._resize(0)
+                            self._grow()
                         finally:
                             self._writing.release()
         except lmdb.Error as error:
             raise _explain(error, self._folder) from error
 
-    def _resize(self, size: int) -> None:
+    def _grow(self) -> None:
         with self._reading:
+            mapped = self._env.info()["map_size"]
+            size = _map_bytes(self._folder, mapped)
+            try:  # a resize that fails leaves no map at all, so see first whether there is room
+                mmap.mmap(-1, size - mapped, mmap.MAP_PRIVATE, prot=0).close()
+            except OSError as error:
+                raise _no_address_space(self._folder) from error
             self._env.set_mapsize(size)
 
     def _begin(self) -> lmdb.Transaction:
@@ -217,13 +275,17 @@ class LmdbLog:
             try:
                 return self._env.begin(write=True)
             except lmdb.MapResizedError:
-                self._resize(0)
+                self._grow()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with self._writing:
+        with self.turns.turn(), self._writing:
+            if self._is_released:  # while this thread waited for its turn
+                raise StoreError(f"the store {self._folder} was closed before this could be written")
             try:
                 try:
+                    if not self._tables:
+                        self._keep_tables()
                     with self._begin() as txn:
                         self._writer, self._txn = threading.get_ident(), txn
                         try:
@@ -231,7 +293,7 @@ class LmdbLog:
                         except TransactionLostError as lost:
                             raise lost.__cause__ or lost from None
                 except lmdb.MapFullError:
-                    self._resize(2 * self._env.info()["map_size"])
+                    self._grow()
                     raise LogGrewError from None
                 finally:
                     self._txn = None
@@ -239,16 +301,16 @@ class LmdbLog:
                 raise _explain(error, self._folder) from error
 
     def append(self, position: int, record: bytes) -> None:
-        if not self._put(self._events, position.to_bytes(8), record, append=True):
+        if not self._put(_EVENTS, position.to_bytes(8), record, append=True):
             raise DamagedStoreError(f"the log already holds events past position {position - 1}", position)
 
     def set_checkpoint(self, name: str, position: int) -> None:
-        self._put(self._checkpoints, name.encode(), position.to_bytes(8), append=False)
+        self._put(_CHECKPOINTS, name.encode(), position.to_bytes(8), append=False)
 
-    def _put(self, table: "lmdb._Database", key: bytes, value: bytes, *, append: bool) -> bool:
+    def _put(self, table: bytes, key: bytes, value: bytes, *, append: bool) -> bool:
         assert self._txn is not None
         try:
-            return self._txn.put(key, value, append=append, db=table)
+            return self._txn.put(key, value, append=append, db=self._tables[table])
         except lmdb.Error as error:
             raise TransactionLostError from error
 

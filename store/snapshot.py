@@ -16,7 +16,7 @@ from ebbtide.projections.search.postings import Postings, Segment
 from ebbtide.projections.search.vectors import Windows
 from ebbtide.projections.state import State, StoreMeta
 from ebbtide.projections.table import Array, Table
-from ebbtide.store.files import partial_of, replacing
+from ebbtide.store.files import replacing
 
 SNAPSHOT_FILE = "snapshot"
 FOLD_VERSION = 4  # raise it whenever a fold, a table or the analysis of text changes
@@ -59,11 +59,6 @@ def _tables(state: State, index: Index) -> dict[str, Table]:
     return state.tables() | {"documents": index.documents, "labels": index.labels, "windows": index.windows}
 
 
-def remove(folder: Path) -> None:
-    for path in (folder / SNAPSHOT_FILE, partial_of(folder / SNAPSHOT_FILE)):
-        path.unlink(missing_ok=True)
-
-
 def write(folder: Path, snapshot: Snapshot) -> None:
     """The index and the identities must have caught up with the state."""
     state, index, identities = snapshot.projections
@@ -89,7 +84,8 @@ def _write_array(file: BinaryIO, array: Array, spare: int = 0) -> _Part:
     offset = file.seek(-file.tell() % _ALIGN, os.SEEK_CUR)
     flat = array.reshape(-1).data
     file.write(flat)
-    file.seek(spare * array.itemsize * int(np.prod(array.shape[1:])), os.SEEK_CUR)
+    # Not a hole: reading one through the map is a SIGBUS on a full tmpfs.
+    file.write(bytes(spare * array.itemsize * int(np.prod(array.shape[1:]))))
     return _Part(array.dtype.name, array.shape, spare, offset, xxh3_64_intdigest(flat))
 
 

@@ -1,5 +1,6 @@
 """`Store` holds a log and its projections, and reads new events to keep the projections up to date."""
 
+import resource
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -118,6 +119,9 @@ class Store:
             except BaseException as error:
                 position = self.state.position
                 self.reset()
+                is_limited = resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY
+                if isinstance(error, MemoryError) and is_limited:
+                    raise StoreError("there is not enough memory to read the log; raise `ulimit -v`") from error
                 if isinstance(error, UNFOLDABLE):
                     problem = f"the event at position {position} refers to something that does not exist"
                     raise DamagedStoreError(problem, position) from error

@@ -20,7 +20,6 @@ from ebbtide.store.store import Store
 _RETRY_SECONDS = 1.0
 _SHORTEST_WATCH_SECONDS, _LONGEST_WATCH_SECONDS = 0.05, 1.0
 _HOUR_US = 3600 * SECOND_US
-_SNAPSHOT_AFTER = 50_000
 
 
 class Housekeeper(Worker):
@@ -37,7 +36,7 @@ class Housekeeper(Worker):
     def run(self, context: PassContext) -> None:
         context.claim()
         self._store.disk_log.release_dead_readers()
-        self._store.publish_snapshot(after=max(_SNAPSHOT_AFTER, self._store.state.position // 2))
+        self._store.renew_snapshot()
 
 
 class Schedule:

@@ -5,7 +5,11 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from ebbtide.store import turns
 from ebbtide.store.backoff import Backoff
+from ebbtide.store.files import seconds_waited
+
+_LOOK_SECONDS = 0.1
 
 logger = logging.getLogger("ebbtide")
 
@@ -62,11 +66,16 @@ class FollowerThread(threading.Thread):
                 self._progressed.notify_all()
             self._woken.wait(self.follower.poll_seconds)
 
-    def await_caught_up(self, seconds: float | None) -> None:
+    def await_caught_up(self, gives_up: Callable[[], bool]) -> None:
         with self._progressed:
             self._asked = asked = self._asked + 1
             self._woken.set()
-            self._progressed.wait_for(lambda: self._answered >= asked or self._stopping, seconds)
+            while self._answered < asked and not self._stopping and self.is_alive() and not gives_up():
+                self._progressed.wait(_LOOK_SECONDS)
+
+    def is_locked_out(self) -> bool:
+        """Whether another process, which may be suspended, has long been keeping it from its files."""
+        return seconds_waited(self) >= turns.PATIENCE_SECONDS
 
     def catch_up(self) -> None:
         """Follow on the calling thread. A follower that ends up here through its own call is not re-entered."""
@@ -94,6 +103,6 @@ class FollowerThread(threading.Thread):
         if not local:
             self.follower.close()  # it may be stuck on the network, and knows best how long to wait
         if self.is_alive() and threading.get_ident() not in (self.ident, self._inside):
-            self.join(seconds if local else 0.1)
+            self.join(seconds if local and not self.is_locked_out() else 0.1)
         if local:
             self.follower.close()

@@ -1,6 +1,7 @@
 """The actor system of one open store: its writer, deciders and followers, from start to stop."""
 
 import atexit
+import logging
 import os
 import threading
 import time
@@ -37,6 +38,8 @@ SUBSCRIBER = "subscriber"
 _STOP_SECONDS = 3.0  # a thread that is stuck in a model or on the network is left behind after this
 _FRESH_WAIT_SECONDS = 0.25
 
+logger = logging.getLogger("ebbtide")
+
 
 class Runtime:
     def __init__(self, store: DiskStore, clock: Clock, model: GuardedEmbedder, workers: Iterable[Worker]) -> None:
@@ -52,8 +55,14 @@ class Runtime:
         self._background: Background | None = None
         self._writer: WriterRef | None = None
         if not store.read_only:
-            self._timers.start()
-            self._writer = cast(WriterRef, Writer.start(Committer(store, clock, model), self._timers, self._committed))
+            try:
+                self._timers.start()
+                started = Writer.start(Committer(store, clock, model), self._timers, self._committed)
+            except RuntimeError as error:
+                self._timers.stop()
+                store.close()
+                raise StoreError("the system refused a new thread; raise `ulimit -v` or `ulimit -u`") from error
+            self._writer = cast(WriterRef, started)
         self._pid = os.getpid()
         self._closing = False
         self._changing = threading.RLock()
@@ -120,10 +129,41 @@ class Runtime:
         if self._writer:
             self._writer.defer(access)
 
+    def _is_held_up(self) -> bool:
+        return self.store.disk_log.turns.is_held_up()
+
+    def _may_give_up(self) -> bool:
+        """Accesses, vectors and proposals are not worth waiting for a suspended process. A caller's commands are."""
+        return not self.writer.told and self._is_held_up()
+
+    def _flush(self, gives_up: Callable[[], bool]) -> None:
+        """A write that fails here has been logged as a warning."""
+        writer = self.writer
+        with suppress(StoreError, pykka.Timeout, pykka.ActorDeadError):
+            writer.offer(Flush(), gives_up)
+
     def flush(self) -> None:
-        """Log the accesses of earlier recalls."""
+        """Log the accesses of earlier recalls. A read goes on without them if the disk or another process hinders."""
         if self._writer and self._writer.accesses and not self._closing:
-            self.submit(Flush())
+            self._flush(self._is_held_up)
+
+    def _flush_all(self) -> None:
+        if self.writer.accesses or self.writer.told:
+            self._flush(self._may_give_up)
+
+    def embed_waiting(self, progress: Progress | None) -> None:
+        """Searches begin with this, so it leaves its work for later sooner than wait for a suspended process."""
+
+        def offer(command: Command[Result], /) -> Result:
+            try:
+                return cast(Result, self.writer.offer(command, self._may_give_up))
+            except pykka.Timeout:
+                logger.warning("New memories were not embedded, as another process is stopped or slow in a write")
+                raise PostponedError from None
+            except pykka.ActorDeadError:
+                raise StoreError(CLOSED) from None
+
+        self.run(self.workers(EMBEDDER), replace(self.context(progress=progress), submit=offer))
 
     def _pause(self) -> None:
         if self._closing:
@@ -138,7 +178,7 @@ class Runtime:
         """Ask these actors in turn until they are all idle, at a caller's request."""
         if inside_an_actor():
             raise RefusedError("an actor or a progress callback cannot call consolidate() or settle()")
-        self.submit(Flush())  # commands that were told, and not waited for, come first
+        self._flush_all()  # commands that were told, and not waited for, come first
         requested = self._background.requested_passes if self._background else []
         try:
             requested.append(context)
@@ -150,7 +190,7 @@ class Runtime:
 
     def attend_to_fresh_saves(self, scopes: tuple[str, ...]) -> None:
         """Before a recall, with the actors at work: do now what a memory saved a moment ago is waiting for."""
-        if self._background and self._writer and not self._writer.requests:
+        if self._background and self._writer and not self._writer.requests and not self._is_held_up():
             submit = cast(Submit, partial(self.writer.ask, timeout=_FRESH_WAIT_SECONDS))
             embedder, merger = (self._supervisors[name].worker for name in (EMBEDDER, "merge"))
             fresh.attend(embedder, merger, self.model, PassContext(self.store, submit, self.clock), scopes)
@@ -181,14 +221,22 @@ class Runtime:
         for following in self.follower_threads:
             following.wake()
 
-    def await_followers(self) -> None:
+    def await_followers(self, *, patient: bool = True) -> None:
+        """Unless `patient`, it does not wait for a follower that another process holds up."""
         for following in self.follower_threads:
-            if following.follower.name == SUBSCRIBER:
-                # A callback is a user's code, which may block or call back in, so the wait for it is bounded.
-                if not isinstance(threading.current_thread(), FollowerThread):
-                    following.await_caught_up(_STOP_SECONDS)
-            elif following.follower.local:
-                following.catch_up()
+            self._await_follower(following, patient)
+
+    def _await_follower(self, following: FollowerThread, patient: bool) -> None:
+        deadline = time.monotonic() + _STOP_SECONDS
+        is_follower = isinstance(threading.current_thread(), FollowerThread)
+        if following.follower.name == SUBSCRIBER:
+            # A callback is a user's code, which may block or call back in, so the wait for it is bounded.
+            if not is_follower:
+                following.await_caught_up(lambda: time.monotonic() >= deadline)
+        elif following.follower.local and (patient or is_follower):
+            following.catch_up()
+        elif following.follower.local:
+            following.await_caught_up(lambda: following.is_locked_out() or self._is_held_up())
 
     def close(self) -> None:
         with self._changing:
@@ -201,13 +249,13 @@ class Runtime:
             deadline = time.monotonic() + _STOP_SECONDS
             for supervisor in (*self._supervisors.values(), self._housekeeper):
                 supervisor.stop(deadline)
-            with suppress(EbbtideError):
-                self.submit(Flush())
-            self.await_followers()
+            if self._writer:
+                self._flush_all()
+            self.await_followers(patient=False)
             for following in self.follower_threads:
                 self.unfollow(following)
             if self._writer:
-                self._writer.stop()
+                self._writer.finish(self._may_give_up)
             with suppress(EbbtideError):  # a damaged store has said so already, and must still close
                 self.store.publish_snapshot()
         finally:

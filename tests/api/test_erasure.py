@@ -13,11 +13,13 @@ from ebbtide.events.content import Content
 from ebbtide.projections.search.identities import fingerprint
 from ebbtide.projections.search.keys import Field, key, scope_salt
 from ebbtide.projections.search.vectors import quantised
-from ebbtide.store import disk
+from ebbtide.store import disk, snapshot
+from ebbtide.store.files import maintenance_lock
 from ebbtide.store.log import scan
 from ebbtide.text.words import word_keys
 
-from support import WordEmbedder, run_cli, texts
+from support import WordEmbedder, run_cli, texts, wait_for
+from support.stopping import in_a_thread
 
 SECRET = "The locker word is plumtrellis"
 EARLIER = "The locker word is quincelattice"
@@ -133,6 +135,44 @@ def test_half_a_snapshot_from_a_killed_process_goes_too(secret, open_memory):
     memory = open_memory()
     (memory.path / ".snapshot.partial").write_bytes((memory.path / "snapshot").read_bytes())
     memory.erase(secret)
+    assert recoverable(memory) == set()
+
+
+def test_many_erases_cost_one_snapshot(memory, open_memory, monkeypatch):
+    saved = memory.remember_many({"text": f"Crate {number}"} for number in range(20))
+    memory.close()
+    written, write = [], snapshot.write
+    monkeypatch.setattr(snapshot, "write", lambda *arguments: written.append(write(*arguments)))
+    with open_memory() as memory:
+        for each in saved[:10]:
+            memory.erase(each.id)
+        assert written == [] and not (memory.path / "snapshot").exists()
+    assert len(written) == 1 and len(open_memory().list()) == 10
+
+
+def test_a_store_that_stays_open_replaces_the_snapshot_that_an_erase_took(passes, secret, open_memory):
+    memory = open_memory(background=True)
+    memory.erase(secret)
+    wait_for((memory.path / "snapshot").exists)
+    memory.close()
+    assert recoverable(open_memory()) == set()
+
+
+def test_a_snapshot_from_before_the_memory_stays(secret, open_memory):
+    memory = open_memory()
+    before = (memory.path / "snapshot").read_bytes()
+    memory.erase(memory.remember("The van is green").id)
+    assert (memory.path / "snapshot").read_bytes() == before
+    assert "The van is green" not in texts(open_memory().recall("van")) and memory.verify().ok
+
+
+def test_an_erase_outwaits_a_snapshot_writer_and_keeps_no_reader_waiting(secret, open_memory):
+    memory = open_memory()
+    with maintenance_lock(memory.path):
+        erasing = in_a_thread(lambda: memory.erase(secret))
+        wait_for(lambda: memory.get(secret).status == "erased")
+        assert memory.verify().ok and open_memory().recall("locker") and not erasing.done()
+    erasing.result(60)
     assert recoverable(memory) == set()
 
 

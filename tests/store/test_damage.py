@@ -1,7 +1,7 @@
 """Damaged files and hostile conditions give a clear error: no signal, no hang, no silently emptier store.
 
 Whatever could end in a signal runs in a process of its own. A long run of flipped bytes:
-python tests/test_damage.py [--flips N]
+PYTHONPATH=tests python tests/store/test_damage.py [--flips N]
 """
 
 import argparse
@@ -250,6 +250,50 @@ def test_a_store_whose_creation_ran_out_of_room_is_created_later(tmp_path):
     isolated_run(create_on_a_full_disk, tmp_path)
 
 
+def read_on_a_full_disk(folder):
+    with Memory.open(folder, **QUIET) as memory:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2 * PAGE, 2 * PAGE))
+        reads = (memory.list, memory.stats, memory.events, memory.reviews, memory.timeline, memory.settle)
+        for read in reads:
+            assert memory.recall("kiln")
+            read()
+        assert memory.get(memory.recall("kiln")[0].id).text and memory.recall("kiln")
+    with Memory.open(folder, **QUIET) as memory:
+        assert memory.recall("kiln") and memory.verify().ok
+
+
+def test_recalls_that_cannot_be_logged_fail_no_later_read(folder):
+    isolated_run(read_on_a_full_disk, folder)
+
+
+def test_no_mapped_file_has_a_hole_that_a_full_disk_could_not_fill(memory):
+    memory.remember_many({"text": f"Crate {number}"} for number in range(1200))
+    memory.settle()
+    memory.close()
+    for name in ("lock.mdb", "snapshot"):
+        with (memory.path / name).open("rb") as file:
+            assert file.seek(0, os.SEEK_HOLE) == file.seek(0, os.SEEK_END), name
+
+
+def live_in_little_address_space(folder):
+    def allow(more):
+        used = int(Path("/proc/self/statm").read_text().split()[0]) * PAGE
+        resource.setrlimit(resource.RLIMIT_AS, (used + more, resource.RLIM_INFINITY))
+
+    allow(512 << 20)
+    with Memory.open(folder, **QUIET) as memory:
+        memory.remember("The van is green")
+        assert memory.recall("van")
+    allow(1 << 20)
+    with pytest.raises(StoreError, match="ulimit -v"):
+        Memory.open(folder, **QUIET)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's count of mapped pages")
+def test_a_limit_on_address_space_is_coped_with_or_named(tmp_path):
+    isolated_run(live_in_little_address_space, tmp_path / "store")
+
+
 def use_read_only(source):
     def read(folder):
         with Memory.open(folder, read_only=True, embedder=None) as memory:
@@ -298,6 +342,19 @@ def test_the_map_grows_while_another_process_reads_and_writes(open_memory, monke
     isolated_run(outgrow_the_map, memory.path)
     memory.remember("The van is green")
     assert len(memory.list()) == 81 and memory.verify().ok
+
+
+def test_a_store_opens_that_is_outgrowing_the_map_at_that_moment(tmp_path, monkeypatch):
+    def outgrown_first(log, writable):
+        isolated_run(outgrow_the_map, tmp_path)
+        prepare(log, writable)
+
+    write_once(tmp_path)
+    prepare = lmdb_log.LmdbLog._prepare
+    monkeypatch.setattr(lmdb_log, "INITIAL_MAP_BYTES", 1 << 17)
+    monkeypatch.setattr(lmdb_log.LmdbLog, "_prepare", outgrown_first)
+    with Memory.open(tmp_path, **QUIET) as memory:
+        assert len(memory.list()) == 41
 
 
 def open_in_forks(folder):

@@ -86,12 +86,12 @@ def test_work_goes_on_when_its_holder_cannot(passes, start_holder, open_memory, 
     else:
         holder.kill()
         holder.wait()
-    # The lock of a dead holder is free at once. The other two keep theirs, and the lease has to lapse.
-    monkeypatch.setattr(leases, "LAPSES_AFTER_SECONDS", 3600 if flaw == "killed" else 0.2)
+    # The lock of a dead holder is free at once, even if it left a child. A stopped one's lease has to lapse.
+    monkeypatch.setattr(leases, "LAPSES_AFTER_SECONDS", 0.2 if flaw == "stopped" else 3600)
     memory = open_memory(background=True)
     wait_for(lambda: not memory.stats().backlog["embedder"])
     lock = FileLock(Lease(memory._store.folder, "embedder")._path)
-    assert flaw == "killed" or not lock.acquire(wait=False)
+    assert flaw != "stopped" or not lock.acquire(wait=False)
 
 
 def test_a_process_without_an_embedder_leaves_that_work_to_one_that_has_it(passes, open_memory):

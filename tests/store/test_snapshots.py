@@ -51,6 +51,17 @@ def test_opening_folds_only_the_tail(closed, open_memory, folded):
     assert path.exists() and reader.verify().ok
 
 
+@pytest.mark.parametrize("is_closed", [True, False])
+def test_a_few_long_texts_get_a_snapshot_and_as_many_short_ones_do_not(open_memory, monkeypatch, is_closed):
+    monkeypatch.setattr(disk, "SNAPSHOT_AFTER", 1000)
+    monkeypatch.setattr(disk, "_SNAPSHOT_WHILE_OPEN_AFTER", 1000)
+    for words in (1, 15_000):
+        memory = open_memory(str(words), embedder=None)
+        memory.remember_many({"text": f"{number}" + " crate" * words} for number in range(5))
+        memory.close() if is_closed else memory._store.renew_snapshot()
+        assert (memory.path / "snapshot").exists() == (words > 1)
+
+
 def test_a_flip_anywhere_changes_no_answer(closed, open_memory):
     path, answered = closed
     sound = path.read_bytes()

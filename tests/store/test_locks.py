@@ -1,0 +1,66 @@
+"""The file lock under Ctrl-C and fork."""
+
+import subprocess
+import sys
+from contextlib import suppress
+from itertools import count
+
+from ebbtide.store import files
+from ebbtide.store.files import FileLock
+
+from support.stopping import in_a_thread
+
+# The child leaves the `with` or stays in it, says so, and lives until its input ends. So does the parent.
+FORKING = """
+import os, sys, pathlib
+from ebbtide.store.files import FileLock
+with FileLock(pathlib.Path(sys.argv[1], "kept")):
+    with FileLock(pathlib.Path(sys.argv[1], "left")):
+        if os.fork():
+            sys.stdin.read()
+    print("the child has left one", flush=True)
+    sys.stdin.read()
+"""
+
+
+def is_free(path):
+    with FileLock(path).if_free() as held:
+        return held
+
+
+def test_a_forked_child_neither_frees_its_parents_lock_nor_keeps_it(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", FORKING, tmp_path], **pipes) as parent:
+        assert parent.stdout.readline()
+        assert not is_free(tmp_path / "left") and not is_free(tmp_path / "kept")
+        parent.kill()
+        parent.wait()
+        assert is_free(tmp_path / "left") and is_free(tmp_path / "kept")
+
+
+def was_interrupted(path, step):
+    """Take and release the lock, with Ctrl-C where Python delivers it: as a function starts or a builtin returns."""
+    steps, tracing = count(), sys.getprofile()
+
+    def interrupt(frame, event, _):
+        if event in ("call", "c_return") and frame.f_code.co_filename == files.__file__ and next(steps) == step:
+            raise KeyboardInterrupt
+
+    lock = FileLock(path)
+    with suppress(KeyboardInterrupt):
+        sys.setprofile(interrupt)
+        try:
+            with lock:
+                pass
+        finally:
+            sys.setprofile(tracing)
+        return False
+    return True
+
+
+def test_ctrl_c_at_any_step_leaves_the_lock_free(tmp_path):
+    step = 0
+    while was_interrupted(tmp_path / "lock", step):
+        assert in_a_thread(lambda: is_free(tmp_path / "lock")).result(30), step
+        step += 1
+    assert step > 10
