@@ -132,9 +132,10 @@ class DiskStore(Store):
 
     def renew_snapshot(self) -> None:
         """For a store that stays open: replace a snapshot that an erase took, or that the log has far outgrown."""
-        with explained(f"read {self.folder}"):
+        with self, explained(f"read {self.folder}"):  # entering finishes an erase that has only just been logged
             whole = self.state.position + (self.folder / DATA_FILE).stat().st_size // _BYTES_A_UNIT
-        self.publish_snapshot(None if self._erase_took_snapshot else max(_SNAPSHOT_WHILE_OPEN_AFTER, whole // 2))
+            after = None if self._erase_took_snapshot else max(_SNAPSHOT_WHILE_OPEN_AFTER, whole // 2)
+        self.publish_snapshot(after)
 
     def publish_snapshot(self, after: int | None = None) -> None:
         """Save the projections if that spares the next opening more than `after` units of work.
