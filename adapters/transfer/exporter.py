@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Protocol
 
-from ebbtide.adapters.transfer import native, notes, table
+from ebbtide.adapters.transfer import full, native, notes, table
 from ebbtide.adapters.transfer.folders import is_store
 from ebbtide.adapters.transfer.formats import ENDINGS
 from ebbtide.events.errors import InvalidInputError
 from ebbtide.recall.records import Link, Record
 from ebbtide.store.files import explained, replacing
 
-EXPORT_FORMATS = ("jsonl", "markdown", "csv")
+EXPORT_FORMATS = ("jsonl", "markdown", "csv", "full")
 
 _PAGE = 10_000
 _MERGES = ("restated_by", "consolidated_from")
@@ -31,7 +31,7 @@ class View(Protocol):
     def list(self, scope: str | None, *, limit: int, offset: int, order: str, status: str) -> Sequence[Record]: ...
 
 
-class Origin(Protocol):
+class Origin(full.Source, Protocol):
     """An open `Memory`."""
 
     @property
@@ -43,11 +43,14 @@ class Origin(Protocol):
 def export(memory: Origin, write: Callable[[str], object], *, format: str = "jsonl", scope: str | None = None) -> int:
     """Pass the export to `write` piece by piece, and return the number of memories in it.
 
-    JSON Lines holds superseded and forgotten memories too; Markdown and CSV hold the current ones.
+    JSON Lines holds superseded and forgotten memories too; Markdown and CSV hold the current ones. "full" is JSON
+    Lines followed by every version, event, task and debate, as a person's request for their data needs.
     """
     if format not in EXPORT_FORMATS:
         raise InvalidInputError(f"format must be one of {', '.join(EXPORT_FORMATS)}, not {format!r}")
-    view, written = memory.as_of(memory.position), 0  # pages of the present would shift under other writers
+    position, written = memory.position, 0
+    view = memory.as_of(position)  # pages of the present would shift under other writers
+    scopes = view.scopes() if scope is None else [scope]
 
     def records(scopes: Sequence[str | None], *statuses: str) -> Iterator[Record]:
         nonlocal written
@@ -66,13 +69,15 @@ def export(memory: Origin, write: Callable[[str], object], *, format: str = "jso
         kept = (link for link in outgoing if link.type not in _MERGES or view.get(link.target).id != record.id)
         return native.line(record, kept)
 
-    if format == "jsonl":
+    if format in ("jsonl", "full"):
         # Current ones first: on import, a retired memory with the same words would hold a later one back.
         pieces: Iterator[str] = map(line, records([scope], "current", "superseded", "forgotten"))
+        if format == "full":
+            pieces = chain(pieces, full.lines(memory, scope, scopes, position))
     elif format == "csv":
         pieces = table.lines(records([scope], "current"))
     else:
-        pieces = notes.lines(records(view.scopes() if scope is None else [scope], "current"))
+        pieces = notes.lines(records(scopes, "current"))
     for piece in pieces:
         write(piece)
     return written

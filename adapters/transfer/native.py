@@ -38,6 +38,15 @@ def line(record: Record, links: Iterable[Link]) -> str:
     if record.expires:
         row["expires"] = record.expires
     row["links"] = list(map(_link, links))
+    return _encoded(row)
+
+
+def side_line(kind: str, data: object) -> str:
+    """A line of the full export that is no memory, such as an event. An import passes over it."""
+    return _encoded({"about": kind, "data": data})
+
+
+def _encoded(row: dict[str, Any]) -> str:
     text = msgspec.json.encode(row | {"ebbtide": VERSION}).decode()
     for separator in "\x85\u2028\u2029":  # some readers take these for line ends
         text = text.replace(separator, f"\\u{ord(separator):04x}")
@@ -59,6 +68,8 @@ def read(source: Source) -> Iterator[Entry]:
         cells = by_plain_name(row.cells)
         if str(cells.get("ebbtide", VERSION)) not in (str(VERSION), f"{VERSION}.0"):
             raise InvalidInputError("this was exported by a newer Ebbtide; upgrade to import it")
+        if cells.keys() == {"about", "data", "ebbtide"}:
+            return
         fields, links = exported_fields(row.cells, source.dates), cells.get("links") or []
         if not isinstance(links, list) or not all(isinstance(link, dict) for link in links):
             raise InvalidInputError("links must be a list of objects")
