@@ -16,6 +16,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ebbtide.interfaces.access import Access
 
+HEALTH = "/health"
+
 _BURST_SECONDS = 10
 _MOST_CALLERS = 10_000
 
@@ -102,6 +104,8 @@ class Guard:
             return _refusal(421, "this server does not answer to that Host; start it with --allow-host NAME")
         if not all(self._is_our_page(origin, host) for origin in headers.getlist("origin")):
             return _refusal(403, "pages of another Origin may not call this server")
+        if scope["path"] == HEALTH:  # a probe has no token, and may share its address with a caller who is too busy
+            return None
         digest, access = self._authenticated(headers.get("authorization", ""))
         # Wrong tokens are counted by address, so guessing is slow and uses up no one else's allowance.
         if seconds := self._buckets.take(digest or (scope.get("client") or ("",))[0]):

@@ -1,4 +1,4 @@
-"""The server over streamable HTTP: MCP at /mcp and the audit page at /, behind one guard."""
+"""The server over streamable HTTP: MCP at /mcp, the audit page at /, /health and /metrics, behind one guard."""
 
 import socket
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,6 +15,7 @@ from ebbtide.interfaces.access import Access
 from ebbtide.interfaces.mcp import PORT, RATE_LIMIT
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.guard import Guard, is_loopback, split_host
+from ebbtide.interfaces.mcp.monitoring import Monitor, Timing
 from ebbtide.interfaces.mcp.server import Server
 
 MAX_BODY_BYTES = 2 * 1024 * 1024  # room for the longest text and metadata, even with every character escaped
@@ -65,7 +66,8 @@ def app(
         json_response=True,
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
-    application.router.routes.extend(web.routes(memory))
+    monitor = Monitor(memory, scope)
+    application.router.routes.extend([*web.routes(memory), *monitor.routes()])
     application.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     application.add_middleware(
         Guard,
@@ -75,6 +77,12 @@ def app(
         anonymous=None if tokens else access(None),
         rate_limit=limits.count(rate_limit, "the rate limit", least=1),
     )
+
+    async def tools() -> set[str]:
+        return {tool.name for tool in await server.list_tools()}
+
+    paths = {getattr(route, "path", "") for route in application.routes}
+    application.add_middleware(Timing, latency=monitor.latency, paths=paths, tools=tools)
     return application
 
 
