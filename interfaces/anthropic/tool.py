@@ -109,9 +109,10 @@ class MemoryTool(BetaAbstractMemoryTool):
 
     def rename(self, command: beta.BetaMemoryTool20250818RenameCommand) -> str:
         with self._files() as files:
-            if (old := _below_the_root(command.old_path)) not in files:
+            old, new = _below_the_root(command.old_path), _parsed(command.new_path)
+            if old not in files:
                 raise _refusal("no such file or directory", command.old_path)
-            if (new := _free(files, command.new_path))[: len(old)] == old:
+            if _free(files, command.new_path)[: len(old)] == old:
                 raise _refusal("a directory cannot be moved into itself", command.new_path)
             files.move(old, new)
         return f"Successfully renamed {command.old_path} to {command.new_path}"
