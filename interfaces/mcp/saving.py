@@ -4,9 +4,9 @@ import re
 
 from ebbtide import InvalidInputError, RefusedError
 from ebbtide.adapters.agents.projects import PERSONAL_SCOPE
-from ebbtide.adapters.agents.secrets import secret_warning
 from ebbtide.events import limits
 from ebbtide.interfaces.mcp.binding import Binding
+from ebbtide.text.secrets import secret_warning
 
 # Without a data: URI to say what it is, a run must be longer than any key that someone might save on purpose.
 _BASE64 = re.compile(
@@ -30,12 +30,19 @@ def destination(binding: Binding, personal: bool, supersedes: str | None) -> str
     return theirs
 
 
-def admitted(text: str) -> tuple[str, str | None]:
-    """The text to save, and a warning for the caller. Encoded binary data is left out, and a secret is kept."""
+def admitted(text: str, *fields: object) -> tuple[str, str | None]:
+    """The text to save, and a warning for the caller. Encoded binary data is left out, and a secret is kept.
+
+    The memory's other `fields` are searched for secrets too.
+    """
     kept = _BASE64.sub(lambda found: _LEFT_OUT if _is_binary(found[0]) else found[0], text)
     if kept != text and not kept.replace(_LEFT_OUT, "").strip():
         raise InvalidInputError("the content is only base64 data, which cannot be recalled; say in words what it shows")
-    warnings = [secret_warning(limits.text(kept, "text")), kept != text and "base64 data was left out"]
+    others = [str(field)[: limits.MAX_METADATA_BYTES] for field in fields if field]
+    warnings = [
+        secret_warning("\n".join([limits.text(kept, "text"), *others])),
+        kept != text and "base64 data was left out",
+    ]
     return kept, " ".join(f"{each[0].upper()}{each[1:]}." for each in warnings if each) or None
 
 

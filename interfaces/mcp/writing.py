@@ -51,7 +51,7 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
         """Save one lasting fact, preference or decision as a sentence that stands alone. Skip small talk, secrets
         and what you just recalled. `context`: project or topic. `importance`: 0-1, default 0.5. When a fact has
         changed, pass the old memory's id as `supersedes`. `expires`: ISO date or time."""
-        text, warning = saving.admitted(content)
+        text, warning = saving.admitted(content, context, tags, metadata)
         saved = memory.remember(
             text,
             scope=saving.destination(binding, personal, supersedes),
@@ -95,7 +95,7 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
         if all(given is None for given in (content, context, tags, importance, metadata, pinned, expires)):
             raise InvalidInputError("give at least one field to change")
         id = reachable(id)
-        text, warning = (None, None) if content is None else saving.admitted(content)
+        text, warning = (None, None) if content is None else saving.admitted(content, context, tags, metadata)
         changed = memory.update(
             id,
             text=text,

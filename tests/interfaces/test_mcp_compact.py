@@ -156,6 +156,7 @@ def test_a_secret_is_kept_with_a_warning_and_base64_is_left_out(memory, compact)
             assert "was left out" not in reply(text) and memory.list()[0].text == text
         assert "secret" not in reply("Figs ripen in August")
         if not compact:
+            assert "secret" in call("store", content="The database", metadata={"password": "hunter22!x"})["warning"]
             assert "secret" in call("update", id=memory.list()[0].id, content=f"{SECRET} again")["warning"]
             assert contents(call("get_recent", limit=1)) == [f"{SECRET} again"]
 

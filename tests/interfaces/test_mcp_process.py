@@ -184,12 +184,13 @@ def test_the_typescript_client_drives_the_server(tmp_path, transport):
 
     def drive(*arguments):
         command = ["node", TYPESCRIPT / "client.js", transport, *arguments]
-        done = subprocess.run(command, capture_output=True, text=True, env=environment(), timeout=240)
+        done = subprocess.run(command, capture_output=True, text=True, env=environment(HOME=str(tmp_path)), timeout=240)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
     if transport == "stdio":
-        seen = drive(*EBBTIDE, "mcp", "--store", tmp_path / "store")
+        seen = drive(*EBBTIDE, "mcp", "--project", "--store", tmp_path / "store")
+        assert seen["stats"]["scope"] == "project:/srv/pottery"
     else:
         with serving(tmp_path / "store", "--token", "secret-1") as url:
             seen = drive(f"{url}/mcp", "secret-1")

@@ -4,6 +4,7 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 const [kind, target, ...rest] = process.argv.slice(2);
 const transport =
@@ -13,7 +14,8 @@ const transport =
       })
     : new StdioClientTransport({ command: target, args: rest, env: process.env });
 
-const client = new Client({ name: "ebbtide-test", version: "1.0.0" });
+const client = new Client({ name: "ebbtide-test", version: "1.0.0" }, { capabilities: { roots: {} } });
+client.setRequestHandler(ListRootsRequestSchema, () => ({ roots: [{ uri: "file:///srv/pottery" }] }));
 const faults = [];
 client.onerror = (error) => faults.push(String(error));
 await client.connect(transport);
