@@ -51,7 +51,7 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
         count = min(limits.count(limit, "limit", least=1), _MOST)
         filters = filters_of(metadata, author, conversation, entities, source)
         filters["tags"] = tags or ()
-        if not (query or "").strip():
+        if not (query and query.strip()):
             return newest(count, cursor, filters)
         if cursor:
             raise InvalidInputError("a cursor continues a list that has no query; for more matches, raise limit")
@@ -61,7 +61,7 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
             f"A recall gives at most {_MOST} memories." if limit > len(hits) == _MOST else None,
             hits.notice,
         ]
-        return "\n".join([lines.listed(binding, hits) if hits else "No memories match.", *filter(None, notices)])
+        return "\n".join([lines.listed(binding, hits, query) if hits else "No memories match.", *filter(None, notices)])
 
     @server.tool(annotations=READS, structured_output=False)
     def memory_get(id: Id, offset: Count = 0) -> str:
@@ -107,7 +107,7 @@ def _register_writing(server: MCPServer[Any], binding: Binding) -> None:
         rivals = [other for other in saved.similar if other.relation == "conflict"]
         if earlier := list({other.id: other for other in (*rivals, *saved.may_outdate)}.values()):
             said += " If it makes one of these untrue, store it again with supersedes.\n"
-            said += lines.listed(binding, earlier, _SAVE_REPLY_BYTES)
+            said += lines.listed(binding, earlier, budget=_SAVE_REPLY_BYTES)
         return said
 
     @server.tool(annotations=REMOVES, structured_output=False)

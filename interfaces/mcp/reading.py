@@ -15,7 +15,7 @@ from ebbtide.interfaces.mcp.replies import Reply
 def register(server: MCPServer[Any], binding: Binding) -> None:
     def recalled(query: str | None, limit: int, **filters: Any) -> Reply:
         hits = binding.memory.recall(query, scope=binding.scopes, limit=min(limit, views.PAGE), **filters)
-        reply = views.chosen(binding, hits) | {"mode": hits.mode}
+        reply = views.chosen(binding, hits, query or "") | {"mode": hits.mode}
         notices = [hits.notice] if hits.notice else []
         if hits and hits.weak:
             reply["weak"] = True

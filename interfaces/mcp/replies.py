@@ -8,6 +8,7 @@ import msgspec
 
 from ebbtide import Hit, Record, Similar
 from ebbtide.interfaces.mcp.binding import Binding
+from ebbtide.interfaces.mcp.passages import matching_part
 
 Reply = dict[str, Any]
 
@@ -70,7 +71,7 @@ def excerpt(record: Record) -> Reply:
     return reply
 
 
-def entry(binding: Binding, record: Record, room: int) -> Reply:
+def entry(binding: Binding, record: Record, room: int, query: str = "") -> Reply:
     """The CLP fields, then ours. The text gets `room`, and each of the other long fields half of that."""
     ends = (end for link in binding.memory.links(record.id) for end in (link.source, link.target))
     related = list(dict.fromkeys(end for end in ends if end != record.id))
@@ -99,6 +100,8 @@ def entry(binding: Binding, record: Record, room: int) -> Reply:
         "conflicts": list(record.conflicts[:_LINKS]) or None,
         "score": round(record.score, 3) if isinstance(record, Hit) else None,
     }
+    if part := matching_part(record, query, reply["content"]):
+        reply |= {"content": clipped(part, room), "passage": True, "next": f"memory://entry/{record.id}?offset=0"}
     omitted = ["links"] * (max(len(related), len(record.conflicts)) > _LINKS)
     for field in ("context", "tags", "metadata", "author", "source"):
         if size(reply[field]) > room // 2:
@@ -110,7 +113,7 @@ def entry(binding: Binding, record: Record, room: int) -> Reply:
     return {name: value for name, value in reply.items() if value is not None}
 
 
-def entries(binding: Binding, records: Sequence[Record]) -> Iterable[Reply]:
+def entries(binding: Binding, records: Sequence[Record], query: str = "") -> Iterable[Reply]:
     """Each gets an equal share of a reply. A long field may also use what the short ones leave."""
     share = REPLY_BYTES // max(len(records), 1) - _FIXED_BYTES
     room = max(_LEAST_TEXT_BYTES, min(share, _MOST_TEXT_BYTES))
@@ -118,12 +121,14 @@ def entries(binding: Binding, records: Sequence[Record]) -> Iterable[Reply]:
     needs = [size([record.text, record.context, record.tags, record.metadata]) for record in records]
     while room < _MOST_TEXT_BYTES and sum(min(need, 4 * room) for need in needs) <= spare:
         room = min(2 * room, _MOST_TEXT_BYTES)
-    return (entry(binding, record, room) for record in records)
+    return (entry(binding, record, room, query) for record in records)
 
 
-def listing(binding: Binding, records: Sequence[Record], wanted: int, rest: Callable[[int], str]) -> Reply:
+def listing(
+    binding: Binding, records: Sequence[Record], wanted: int, rest: Callable[[int], str], query: str = ""
+) -> Reply:
     """As many of the `wanted` memories as fit. `rest` gives the URI of those after the first so many."""
-    shown = fitting(entries(binding, records))
+    shown = fitting(entries(binding, records, query))
     reply: Reply = {"note": NOTE, "count": len(shown), "memories": shown}
     reply["truncated"] = len(shown) < wanted or any("truncated" in each for each in shown)
     if len(shown) < wanted:

@@ -33,13 +33,13 @@ def page(binding: Binding, order: str, start: int | str = 0, limit: int | None =
     return replies.listing(binding, found.records[:most], wanted, rest) | {"total": found.total}
 
 
-def chosen(binding: Binding, records: Sequence[Record]) -> Reply:
+def chosen(binding: Binding, records: Sequence[Record], query: str = "") -> Reply:
     """These memories. The rest go on by id, since a recall's order may change once it has counted as a use."""
 
     def rest(shown: int) -> str:
         return f"memory://entries/{'.'.join(record.id for record in records[shown:])}"
 
-    return replies.listing(binding, records, len(records), rest)
+    return replies.listing(binding, records, len(records), rest, query)
 
 
 def one(binding: Binding, id: str, field: str | None, offset: int | None) -> Reply:

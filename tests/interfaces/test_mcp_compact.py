@@ -109,6 +109,21 @@ def test_a_long_memory_is_cut_and_can_be_read_whole(call, memory):
     assert "".join(pieces) == long and "books.md" in reply
 
 
+@pytest.mark.parametrize("compact", [True, False])
+@pytest.mark.parametrize(("sentences", "others"), [(300, 0), (300, 30), (18, 30)])
+def test_a_hit_that_is_cut_shows_what_matched(memory, compact, sentences, others):
+    filler = "".join(f"Item {n}: routine boathouse entry with nothing of note. " for n in range(sentences))
+    text = f"{filler}The boathouse combination is 4417."
+    memory.remember_many({"text": each} for each in [text, *(f"{n} combination lock. {filler}" for n in range(others))])
+    with in_process(memory, compact=compact) as call:
+        if compact:
+            assert "The boathouse combination is 4417.\n" in call.text("recall", query="combination 4417", limit=31)
+        else:
+            entry = call("recall", query="combination 4417", limit=31)["memories"][0]
+            assert "The boathouse combination is 4417." in entry["content"] and entry["passage"]
+            assert "".join(piece["content"] for piece in call.following(call("read", uri=entry["next"]))) == text
+
+
 def test_a_list_goes_on_by_cursor_while_the_agent_forgets(call, memory):
     everything = [
         short_id(each.id) for each in memory.remember_many({"text": f"note {n}", "tags": ["a"]} for n in range(45))
