@@ -1,12 +1,13 @@
 """Decides which memories bear on a prompt. A recall always gives its nearest hits; this usually gives none.
 
 A memory's evidence is the cosine between the prompt and the memory, or its closest sentence, plus a little for each
-telling word that they share. It must beat what chance gives among that many memories. The numbers were chosen on the
-tuning half of `bench/prompts.txt`, for the default model.
+telling word that they share. It must beat what chance gives among that many memories. The numbers suit the default
+model, and were chosen without the test half of `bench/prompts.txt`.
 """
 
 import math
 import re
+import string
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -26,9 +27,10 @@ from ebbtide.store.store import Store
 from ebbtide.text.requests import sentences, share_asking, without_code
 from ebbtide.text.words import word_keys
 
-_ENOUGH, _PER_TENFOLD = 0.33, 0.06  # among 20 memories, and the rise for each ten times as many
+_ENOUGH, _PER_TENFOLD = 0.33, 0.06  # among 20 short memories, and the rise for each ten times as many
 _WORD, _IDENTIFIER = 0.1, 0.1  # for each of two shared words, and for a shared name or number from code
 _AGENT, _ASKING, _PART = 0.05, 0.15, 0.15  # off for the agent's words, a request, and one sentence of a long prompt
+_PER_DOUBLING, _LONG_CHARACTERS = 0.06, 200  # off for a text that is twice, or four times, that long
 _BEHIND = 0.2  # how far a memory may trail the best
 _USUAL = 0.2  # where the prompt's mean cosine with all memories is higher, the excess says nothing about any one
 _CANDIDATES, _CLOSELY_READ, _SENTENCES = 12, 3, 3
@@ -42,9 +44,10 @@ _EVERYDAY = frozenset(
         script variable value name thing way time day week new old first last next good best better right wrong simple
         small big different one two three also still already never always every without instead something anything
         everything ok yes masked"""
+        + " ".join(["", *string.ascii_lowercase, *map(str, range(100))])
     )
 )
-_FROM_CODE = re.compile(r"\d\d|\w[._]\w|[a-z][A-Z]")
+_FROM_CODE = re.compile(r"\d{3}|\w[._]\w|[a-z][A-Z]")
 
 
 class Candidate(NamedTuple):
@@ -117,7 +120,7 @@ class Gate:
         for place, content in zip(best, store.contents(rows[best].tolist()), strict=True):
             if content:
                 self._found.append(_Found(int(rows[place]), float(cosines[place]), content))
-        self._enough = _ENOUGH + _PER_TENFOLD * math.log10(max(len(people.rows), 20) / 20)
+        self._enough = _ENOUGH + _PER_TENFOLD * math.log10(max(len(people.rows), len(people.windows), 20) / 20)
 
     def passing(self) -> list[Candidate]:
         """The best first."""
@@ -147,6 +150,7 @@ class Gate:
         # So does a long prompt.
         chance = len(self._words) > 20
         evidence = _WORD * min(max(len(shared) - chance, 0), 2) + _IDENTIFIER * bool(shared & self._identifiers)
+        evidence -= _PER_DOUBLING * min(max(math.log2(len(content.text) / _LONG_CHARACTERS), 0), 2)
         if content.author == "assistant":
             evidence -= _AGENT
         elif content.metadata.get(CAPTURED):
