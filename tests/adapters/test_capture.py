@@ -84,8 +84,14 @@ def test_binary_data_is_left_out_with_a_note(binary):
 
 @pytest.mark.parametrize(
     "text",
-    ["Thanks, that works!", " ", "/compact", KEY, "<ebbtide-memories>\n- A fact\n</ebbtide-memories> ok"]
-    + ["<bash-stdout>3 files changed</bash-stdout>"],
+    [
+        "Thanks, that works!",
+        " ",
+        "/compact",
+        KEY,
+        "<ebbtide-memories>\n- A fact\n</ebbtide-memories> ok",
+        "<bash-stdout>3 files changed</bash-stdout>",
+    ],
 )
 def test_what_says_nothing_is_not_kept(text):
     assert captured(text).fields is None

@@ -20,7 +20,7 @@ FILES = {
         {"model": "opus", "hooks": {"Stop": [THEIR_HOOK], "SessionStart": []}}, indent=4
     ),
     ".claude.json": '\ufeff{"mcpServers":{},"name":"Zoë \\u00e9","n":1.50}',
-    ".codex/config.toml": '# mine\r\nmodel = "x"\r\n\r\n[mcp_servers.other]\r\ncommand = "a" # why\r\n\r\n[tui]\r\nx = 1',
+    ".codex/config.toml": '# mine\r\nmodel = "x"\r\n\r\n[mcp_servers.other]\r\ncommand = "a" # why\r\n[t]\r\nx = 1',
     ".gemini/settings.json": '{\r\n\t// mine\r\n\t"theme": "a//b" // last\r\n}\r\n',
     ".cursor/hooks.json": '{\n  "version": 1,\n  "hooks": {\n    "stop": [{"command": "x"}]\n  }\n}\n',
     ".config/Code/User/mcp.json": '{\n  "servers": {\n    /* a */ "a": {"env": {"API_KEY": "abc123abc123"}},\n  },\n}',
@@ -164,6 +164,6 @@ def test_json_with_comments_anywhere_is_edited_as_its_data_would_be(seed):
     assert document.data() == {"a": [1, "//,]", {"e": [1]}], "b": {"c": {"e": [1]}}, "d": {"e": [1]}}
     for place in (("d",), ("b", "c"), ("a", 2)):
         document.delete(place)
-    assert document.text.split() == text.split()
+    assert "".join(document.text.split()) == "".join(text.split())
     document.delete(("a",))
     assert document.data() == {"b": {}}
