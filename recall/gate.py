@@ -32,6 +32,7 @@ _WORD, _IDENTIFIER = 0.1, 0.1  # for each of two shared words, and for a shared 
 _AGENT, _ASKING, _PART = 0.05, 0.15, 0.15  # off for the agent's words, a request, and one sentence of a long prompt
 _PER_DOUBLING, _LONG_CHARACTERS = 0.06, 200  # off for a text that is twice, or four times, that long
 _BEHIND = 0.2  # how far a memory may trail the best
+_WITHIN_REACH = 0.22  # how much a sentence alone may add to its memory's cosine
 _USUAL = 0.2  # where the prompt's mean cosine with all memories is higher, the excess says nothing about any one
 _CANDIDATES, _CLOSELY_READ, _SENTENCES = 12, 3, 3
 _SHORT_CHARACTERS, _EMBEDDED_CHARACTERS, _PARTS = 300, 500, 3
@@ -126,7 +127,11 @@ class Gate:
         """The best first."""
         read = sorted((self._read(found) for found in self._found), key=lambda each: -each[0].evidence - each[1])
         candidates = []
-        close = {sentence: 0.0 for _, _, some in read[:_CLOSELY_READ] for sentence in some}
+        # The model's time is most of a hook's, so sentences are embedded only where that could change the outcome.
+        short_by = [self._enough - candidate.evidence - cosine for candidate, cosine, _ in read[:_CLOSELY_READ]]
+        in_doubt = (each for each, gap in zip(read, short_by, strict=False) if 0 < gap < _WITHIN_REACH)
+        is_settled = min(short_by, default=0) < -_BEHIND / 2
+        close = {} if is_settled else {sentence: 0.0 for _, _, some in in_doubt for sentence in some}
         if close and self._vectors is not None:
             with suppress(ModelError):
                 vectors = self._model.embed([sentence[:_SHORT_CHARACTERS] for sentence in close])

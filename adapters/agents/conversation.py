@@ -2,17 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
-from typing import Literal
+from typing import Literal, cast
 
+import pykka
 from msgspec.structs import replace
 
 from ebbtide.actors.runtime.system import Runtime
+from ebbtide.actors.runtime.worker import PassContext, PostponedError
 from ebbtide.adapters.agents.capture import capture, cleaned
 from ebbtide.adapters.agents.context import Entry, written
 from ebbtide.commands.drafts import Arguments, Draft, drafted
+from ebbtide.commands.embedding import EMBEDDER
 from ebbtide.commands.giving import RecordTurn
-from ebbtide.events.errors import ModelError
+from ebbtide.commands.transaction import Submit
+from ebbtide.events.errors import ModelError, StoreError
 from ebbtide.projections.ids import row_of
 from ebbtide.projections.table import Array
 from ebbtide.recall.conversations import CAPTURED, held_by, reply_to, worth_a_brief
@@ -28,12 +33,14 @@ from ebbtide.text.small_talk import is_small_talk
 
 BRIEF_TOKENS, PROMPT_TOKENS = 600, 400
 _MOST_IN_A_BRIEF, _MOST_FOR_A_PROMPT = 60, 3
+_MOST_WORDS_TO_EMBED = 4000  # about a second; a server or `ebbtide recall` sees to more
+LOCK_SECONDS = 1.5  # how long a hook waits for another process's write
 
 Step = tuple[str, RecordTurn]  # the text to add to the agent's context, and the command that logs the step
 
 
 class Conversation:
-    """It only reads, so that a store that cannot be written to still gives its memories."""
+    """It leaves each step's logging to its caller, so a store that cannot be written to still gives its memories."""
 
     def __init__(self, runtime: Runtime, name: str, client: str, scopes: tuple[str, ...], captures: bool) -> None:
         """Turns are saved to the last of `scopes`."""
@@ -66,10 +73,12 @@ class Conversation:
         runtime, words = self._runtime, cleaned(prompt)[0]
         gate, said = Gate(words, runtime.model), self._draft(prompt, "user")
         with runtime.priority:
-            runtime.attend_to_fresh_saves(self._scopes)
             with runtime.store as store:
                 people, allowed = self._people(store)
                 held, meta = held_by(store, people, self._name), store.state.meta
+                # A server soon embeds this conversation's own turns by itself, and they are not searched for.
+                waiting = people.unembedded[~held.memories[people.unembedded] | (not runtime.model.warm)]
+                words_waiting = people.index.documents["length"][people.unembedded].sum() if len(waiting) else 0
                 parts = gate.parts(people) if allowed.any() and not (gate.is_vague or is_small_talk(words)) else []
             if held.awaits_brief:
                 text, command = self.start(afresh=False)
@@ -79,9 +88,19 @@ class Conversation:
                 with suppress(ModelError):  # words alone must do
                     runtime.model.require_match(meta)
                     gate.embed(parts)
+                    if 0 < words_waiting <= _MOST_WORDS_TO_EMBED:
+                        self._embed_waiting()
                 entries = self._bearing(gate)
         text, given = written(entries, PROMPT_TOKENS)
         return text, RecordTurn(self._name, said, given)
+
+    def _embed_waiting(self) -> None:
+        """Saving does not load the model, so a search first embeds what was said since the last one."""
+        runtime = self._runtime
+        with suppress(pykka.Timeout, PostponedError, StoreError):
+            submit = cast(Submit, partial(runtime.writer.ask, timeout=LOCK_SECONDS))
+            for scope in self._scopes:
+                runtime.workers(EMBEDDER)[0].run(PassContext(runtime.store, submit, runtime.clock, scope=scope))
 
     def _bearing(self, gate: Gate) -> list[Entry]:
         with self._runtime.store as store:

@@ -1,28 +1,23 @@
 """Answers one hook, in a server or in the hook's own process."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 import pykka
 
 from ebbtide import EbbtideError, Memory
 from ebbtide._settings import load_settings
-from ebbtide.adapters.agents.conversation import Conversation, Step
+from ebbtide.adapters.agents.conversation import LOCK_SECONDS, Conversation, Step
 from ebbtide.adapters.agents.events import HookEvent, read_event
 from ebbtide.adapters.agents.projects import scope_named, scopes_for
 
-LOCK_SECONDS = 1.5
 
-
-def answer(memory: Memory, request: bytes, *, before_search: Callable[[], None] = lambda: None) -> bytes:
+def answer(memory: Memory, request: bytes) -> bytes:
     """The reply to a request, both as `wire` describes them. A fault is part of the reply."""
     printed, fault = b"", ""
     try:
         client, switch, body = request.split(b"\n", 2)
         if event := read_event(os.fsdecode(client), body):
-            if event.step == "prompt" and event.takes_context:
-                before_search()
             scopes = scopes_for(event.folder)
             captures = is_capturing(memory.path, scopes, os.fsdecode(switch) or None)
             text, command = _step(Conversation(memory._runtime, event.session, event.client, scopes, captures), event)

@@ -34,7 +34,7 @@ class Agent:
 
     def send(self, name, **fields):
         event = json.dumps(self.fields | {"hook_event_name": name} | fields)
-        reply = answer(self.memory, f"{self.client}\n\n{event}".encode(), before_search=self.memory.settle)
+        reply = answer(self.memory, f"{self.client}\n\n{event}".encode())
         fault, _, printed = reply.partition(b"\n")
         assert not fault
         return printed
