@@ -21,6 +21,7 @@ from ebbtide.recall.brief import brief_of
 from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.filters import Filters, in_scopes, scope_names, scope_numbers, scopes_in_use, with_status
 from ebbtide.recall.ordering import ORDERS, listed
+from ebbtide.recall.passages import section_rows
 from ebbtide.recall.recaller import Hits, Recaller
 from ebbtide.recall.records import Link, Record, links_of, record
 from ebbtide.store.store import Store
@@ -83,6 +84,16 @@ class Reader:
         """The links from and to a memory, oldest first."""
         with self._priority, self._store as store:
             return links_of(store, store.state.survivor(row_of(store.state, id)))
+
+    def section(self, id: str) -> builtins.list[Record]:
+        """A memory from a note with the rest of its section, in order. `list(source=...)` gives the whole note."""
+        with self._priority, self._flushed() as store:
+            row, now = store.state.survivor(row_of(store.state, id)), self._clock()
+            content = store.content(row)
+            found = [
+                record(store, each, now) for each in (section_rows(store, row, content).tolist() if content else [row])
+            ]
+            return [each for each in found if not content or each.context == content.context]
 
     def scopes(self) -> builtins.list[str]:
         """The names of the scopes that hold anything that is not erased, sorted."""

@@ -15,7 +15,7 @@ SETTINGS_FILE = "settings.toml"
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    embedder: str = "default"  # or "none", or from the environment only "module:attribute"
+    embedder: str = "default"  # or "english", "multilingual", "none", or from the environment only "module:attribute"
     model_dir: str | None = None
     detector: str = "default"  # "model", "none", or by default the model if the embedder is the built-in one
     vault: str | None = None  # the folder for notes

@@ -17,11 +17,15 @@ from ebbtide.actors.runtime.passes import RuleWorker
 from ebbtide.actors.runtime.system import FOLLOWING_FILE, Runtime
 from ebbtide.actors.runtime.worker import Worker
 from ebbtide.adapters.models.minilm import MiniLM
+from ebbtide.adapters.models.multilingual import Multilingual
 from ebbtide.events import limits
 from ebbtide.events.errors import InvalidInputError, ModelError
 from ebbtide.events.units import Clock
+from ebbtide.recall.calibration import MULTILINGUAL
 from ebbtide.recall.embedding import Embedder, GuardedEmbedder
 from ebbtide.store.disk import DiskStore
+
+_BUILT_IN = ("default", "english", "multilingual")
 
 
 def _microseconds(clock: Callable[[], datetime] | None) -> Clock:
@@ -48,15 +52,29 @@ def _imported(name: str) -> Embedder:
         raise ModelError(f"the embedder {name} could not be loaded ({error})") from error
 
 
-def _provider(embedder: Embedder | str | None, settings: Settings) -> Callable[[], Embedder] | None:
-    chosen = settings.embedder if embedder == "default" else embedder
+def _model_folder(settings: Settings, name: str = "") -> Path | None:
+    return folder_of(settings.model_dir, "model_dir") / name if settings.model_dir else None
+
+
+def _built_in(choice: str, settings: Settings, of_the_store: str) -> Embedder:
+    """The default is English, unless the store has been given to the multilingual model."""
+    if choice == "multilingual" or (choice, of_the_store) == ("default", MULTILINGUAL):
+        return Multilingual(_model_folder(settings, "multilingual"))
+    return MiniLM(_model_folder(settings))
+
+
+def _provider(
+    chosen: Embedder | str | None, settings: Settings, of_the_store: Callable[[], str]
+) -> Callable[[], Embedder] | None:
     if chosen is None or chosen == "none":
         return None
-    if chosen == "default":
-        return lambda: MiniLM(folder_of(settings.model_dir, "model_dir") if settings.model_dir else None)
     if isinstance(chosen, str):
+        if chosen in _BUILT_IN:
+            return lambda: _built_in(chosen, settings, of_the_store())
         if ":" not in chosen:
-            raise InvalidInputError(f'embedder must be "default", "none" or "module:attribute", not {chosen!r}')
+            raise InvalidInputError(
+                f"embedder must be {', '.join(_BUILT_IN)}, none or module:attribute, not {limits.shown(chosen)}"
+            )
         return lambda: _imported(chosen)
     _checked(chosen)
     return lambda: chosen
@@ -65,15 +83,14 @@ def _provider(embedder: Embedder | str | None, settings: Settings) -> Callable[[
 def _change_model(settings: Settings) -> Detector:
     from ebbtide.adapters.models import changes
 
-    copy = folder_of(settings.model_dir, "model_dir") / "changes" if settings.model_dir else None
-    return changes.ChangeModel(copy or changes.PUBLISHED.fetched())
+    return changes.ChangeModel(_model_folder(settings, "changes") or changes.PUBLISHED.fetched())
 
 
 def _workers(model: GuardedEmbedder, settings: Settings, embedder: object, judge: Judge | None) -> list[Worker]:
     limits.one_of(settings.detector, "detector", ("default", "model", "none"))
     workers: dict[str, Worker] = {rule.name: RuleWorker(rule) for rule in RULES}
     # Someone who brings an embedder, or wants none, has not asked for a download.
-    if settings.detector == "model" or settings.detector == settings.embedder == embedder == "default":
+    if settings.detector == "model" or (settings.detector == "default" and embedder in _BUILT_IN):
         workers[DetectorWorker.name] = DetectorWorker(lambda: _change_model(settings))
     merge, revise, *others = workers.values()  # the judge answers what those two ask, before the others build on it
     return [EmbedderWorker(model), merge, revise, *([JudgeWorker(judge)] if judge else []), *others]
@@ -109,13 +126,15 @@ def wire(
 ) -> Runtime:
     now = _microseconds(clock)
     read_only = read_only or os.path.exists(folder / FOLLOWING_FILE)  # noqa: PTH110 - unlike Path's, it never raises
-    model = GuardedEmbedder(_provider(embedder, settings), patient=wait_for_model)
+    embedder = settings.embedder if embedder == "default" else embedder
+    provide = _provider(embedder, settings, lambda: runtime.store.state.meta.embedder)
+    model = GuardedEmbedder(provide, patient=wait_for_model)
     if judge is None and settings.judge:
         from ebbtide.adapters.llm import judge_named
 
         judge = judge_named(settings.judge)
     workers = _workers(model, settings, embedder, judge)
-    runtime = Runtime(DiskStore(folder, now(), read_only=read_only), now, model, workers)
+    runtime: Runtime = Runtime(DiskStore(folder, now(), read_only=read_only), now, model, workers)
     if not read_only:
         runtime.find_followers = lambda: _followers(runtime, settings)
     try:

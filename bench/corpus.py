@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.datasets import Dialogue
+from ebbtide import Embedder
 from ebbtide.adapters.models.minilm import MiniLM
 
 Vectors = NDArray[np.float32]
@@ -22,12 +23,11 @@ _NOISE = 0.5  # of a unit vector's length: a copy has a cosine of about 0.9 with
 class Cached:
     """The real model, asked once for each text. Its answers are kept in a folder between runs."""
 
-    name, dimensions = MiniLM.name, MiniLM.dimensions
-
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, model: Embedder | None = None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
-        self._model = MiniLM()
+        self._model = model or MiniLM()
+        self.name, self.dimensions = self._model.name, self._model.dimensions
         self._known: dict[int, Vectors] = {}
         self._unsaved: list[int] = []
         for path in folder.glob("vectors-*.npz"):

@@ -10,7 +10,7 @@ from ebbtide.commands.transaction import Command, Transaction
 from ebbtide.events.base import Status
 from ebbtide.events.content import Content, encode_content
 from ebbtide.events.errors import InvalidInputError, RefusedError
-from ebbtide.events.units import ONE
+from ebbtide.events.units import DAY_US, ONE
 from ebbtide.events.vocabulary import Carried, Remembered, Repeated, Superseded
 from ebbtide.projections.energy import base_strength, counts_as_use
 from ebbtide.projections.ids import id_of, row_of
@@ -24,6 +24,7 @@ from ebbtide.recall.earlier import maybe_outdated
 from ebbtide.recall.likeness import Similar, similar_to
 from ebbtide.recall.records import Record
 from ebbtide.store.store import Store
+from ebbtide.text.mentions import relative_mentions
 from ebbtide.text.secrets import secret_warning
 
 _DEFAULT_IMPORTANCE = ONE // 2
@@ -219,9 +220,12 @@ def _repeat(txn: Transaction, row: int, draft: Draft) -> bool:
     # To say an expired fact again is to say that it holds now.
     if not draft.restore and (draft.expires or (draft.at is None and state.is_expired(row, txn.now))):
         set_expiry(txn, row, draft.expires or 0, follows=edited)
-    # Past the daily cap a repeat is logged only if it is the latest word in a dispute.
+    # Past the daily cap a repeat is logged only if it is the latest word in a dispute, or gives "tomorrow" a new day.
     used = counts_as_use(state, row, txn.now)
     rivals = (*conflicts_of(state, row), *later_versions(state, row, txn.now)) if draft.at is None else ()
-    if not draft.restore and (used or any(state.newness(rival) > state.newness(row) for rival in rivals)):
+    is_redated = (
+        draft.at is None and at // DAY_US > state.newness(row)[0] // DAY_US and any(relative_mentions(old.text))
+    )
+    if not draft.restore and (used or is_redated or any(state.newness(rival) > state.newness(row) for rival in rivals)):
         txn.emit(Repeated(row, at, used))
     return True

@@ -13,7 +13,7 @@ import msgspec
 from ebbtide.events.errors import InvalidInputError
 from ebbtide.events.units import fixed, to_us
 
-MAX_TEXT = 100_000
+MAX_TEXT = 1_000_000
 MAX_LABELS = 100
 MAX_NAME = 1_000
 MAX_NOTE = 10_000

@@ -16,6 +16,7 @@ from ebbtide.projections.table import Array
 from ebbtide.recall.filters import in_scopes, scope_numbers, unexpired, with_status
 from ebbtide.recall.ordering import by_worth, with_conflicts
 from ebbtide.recall.ranking import Ranked
+from ebbtide.recall.recaller import Hit
 from ebbtide.recall.records import Record, record
 from ebbtide.store.store import Store
 from ebbtide.text.small_talk import is_small_talk
@@ -32,7 +33,7 @@ def tokens_in(text: str) -> int:
     return max(pieces, -(-len(text) // 4))
 
 
-def _line(memory: Record, has_newer_rival: bool, most: int) -> str:
+def _line(memory: Record, text: str, has_newer_rival: bool, most: int) -> str:
     notes = [f"{memory.repeated or memory.at:%Y-%m-%d}", *["pinned"] * memory.pinned]
     if memory.conflicts:
         notes.append(f"disputed{' by a newer one' * has_newer_rival}")
@@ -41,7 +42,7 @@ def _line(memory: Record, has_newer_rival: bool, most: int) -> str:
     if memory.expires:
         notes.append(f"until {memory.expires:%Y-%m-%d}")
     about = f"{memory.context[:80]}: " if memory.context else ""
-    text, suffix = " ".join(f"{about}{memory.text[: most * 8]}".split()), f" ({', '.join(notes)})\n"
+    text, suffix = " ".join(f"{about}{text[: most * 8]}".split()), f" ({', '.join(notes)})\n"
     line = f"- {text}{suffix}"
     while text and tokens_in(line) > most:
         text = text[: len(text) * 9 // 10]
@@ -59,22 +60,23 @@ def _wanted(store: Store, mask: Array, relevant: Sequence[Record], now: int) -> 
         yield from (Ranked(each, 0, {}) for each in (*later_versions(state, row, now)[-1:], row))
 
 
-def brief_of(store: Store, scopes: tuple[str, ...], relevant: Sequence[Record], budget: int, now: int) -> str:
+def brief_of(store: Store, scopes: tuple[str, ...], relevant: Sequence[Hit], budget: int, now: int) -> str:
     state = store.state
     mask = unexpired(state, in_scopes(state, scope_numbers(state, scopes)) & with_status(state, Status.CURRENT), now)
     wanted = with_conflicts(state, mask, _wanted(store, mask, relevant, now))
     found = ((row, record(store, row, now)) for row, _, _ in wanted)
     worthy = ((row, each) for row, each in found if each.pinned or not (each.outdated_by or is_small_talk(each.text)))
     lines: list[str] = []
-    left = budget
+    left, passages = budget, {hit.id: hit.surroundings or hit.passage for hit in relevant}
     for row, memory in islice(worthy, budget // 3 + 1):
         if left < 3:
             break
         has_newer_rival = any(state.newness(rival) > state.newness(row) for rival in conflicts_of(state, row))
-        line = _line(memory, has_newer_rival, max(_LONGEST_LINE_TOKENS, budget // 4))
+        text, is_best = passages.get(memory.id, memory.text), bool(relevant) and memory.id == relevant[0].id
+        line = _line(memory, text, has_newer_rival, max(_LONGEST_LINE_TOKENS, budget // (2 if is_best else 4)))
         if tokens_in(line) > left:
             # Only the first line is cut to fit; after that, a shorter memory may fit whole.
-            line = "" if lines or left < _SHORTEST_LINE_TOKENS else _line(memory, has_newer_rival, left)
+            line = "" if lines or left < _SHORTEST_LINE_TOKENS else _line(memory, text, has_newer_rival, left)
         if line:
             lines.append(line)
             left -= tokens_in(line)

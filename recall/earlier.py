@@ -14,14 +14,14 @@ from ebbtide.recall.keyword import Matches
 from ebbtide.recall.likeness import same_subject
 from ebbtide.recall.meaning import closeness
 from ebbtide.recall.population import Population
-from ebbtide.recall.query import MAX_QUERY_WORDS
 from ebbtide.recall.records import Record, record
 from ebbtide.recall.shortlist import Shortlist, distinct
 from ebbtide.store.store import Store
 from ebbtide.text import conflicts, wording
+from ebbtide.text.languages import language_of
 from ebbtide.text.small_talk import is_small_talk
 from ebbtide.text.windows import windows
-from ebbtide.text.words import word_keys
+from ebbtide.text.words import terms_of
 
 _NEAREST = 5
 _LONGEST_STATEMENT = 1000  # characters; more than this is a document, of which a later remark outdates only a part
@@ -40,9 +40,14 @@ class Pair(NamedTuple):
 
 
 def is_statement(content: Content) -> bool:
-    """A keyed memory is replaced through its key, and code, documents and small talk state no one fact."""
+    """A keyed memory is replaced through its key, and code, documents and small talk state no one fact.
+
+    The change model and the wording rule read only English.
+    """
     text = content.text
-    return not (content.key or len(text) > _LONGEST_STATEMENT or "```" in text or is_small_talk(text))
+    return not (
+        content.key or len(text) > _LONGEST_STATEMENT or "```" in text or is_small_talk(text) or language_of(text)
+    )
 
 
 def pair_of(store: Store, row: int, other: int) -> Pair | None:
@@ -84,7 +89,7 @@ def nearest_pairs(
 
 
 def _closest(people: Population, allowed: Array, text: str, vector: Array | None) -> list[int]:
-    matches = Matches(people, allowed, word_keys(text)[:MAX_QUERY_WORDS])
+    matches = Matches(people, allowed, terms_of(text, people.languages))
     rows = distinct(*Shortlist(people, matches, vector).among(allowed))
     score = matches.coverage(rows) * (1 + _WORDS_WEIGHT)  # where there is no vector, words stand in for meaning
     embedded = people.index.documents["windows"].take(rows) > 0

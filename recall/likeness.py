@@ -17,6 +17,7 @@ from ebbtide.recall.records import Record, record_fields
 from ebbtide.store.store import Store
 from ebbtide.text import conflicts
 from ebbtide.text.dates import has_date, without_dates
+from ebbtide.text.mentions import without_relative_mentions
 from ebbtide.text.statements import Statement
 from ebbtide.text.windows import windows
 from ebbtide.text.words import packed_words, word_keys
@@ -68,7 +69,7 @@ def _subject(content: Content) -> set[int]:
     An imported note has its heading as both context and conversation. Any other context counts if it is a short
     label, since a longer one is a remark on how the memory came up.
     """
-    context = without_dates(content.context or "")
+    context = without_relative_mentions(without_dates(content.context or ""))
     is_label = content.context == content.conversation or len(context.split()) <= _LABEL_WORDS
     return {key for key in word_keys(context) if not key & 1} if is_label else set()
 

@@ -44,6 +44,34 @@ class Population:
         return bool(self.index.documents["author"].take(self.rows).any())
 
     @lazy
+    def languages(self) -> tuple[int, ...]:
+        """Those other than English."""
+        languages = self.index.documents["language"][: len(self.mask)]
+        return tuple(np.unique(languages[self.mask & (languages > 0)]).tolist())
+
+    @lazy
+    def is_foreign(self) -> bool:
+        """Whether most of them, and more than a few, are not in English."""
+        foreign = np.count_nonzero(self.index.documents["language"].take(self.rows)) if self.languages else 0
+        return bool(2 * foreign > max(len(self.rows), _PRIOR))
+
+    def postings(self, keys: list[int]) -> list[tuple[Array, Array]]:
+        """For each key, the memories that hold it, and how often each does."""
+        size, index, found = len(self.mask), self.index, []
+        for parts in zip(*(index.find(scope, keys) for scope in self.scopes), strict=True):
+            rows, counts = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+            if len(rows):
+                rows = rows.astype(np.intp)
+            if len(rows) and len(self.rows) < index.documents.size:
+                current = self.mask.take(rows, mode="clip")
+                if size < index.documents.size:
+                    current &= rows < size
+                if not current.all():
+                    rows, counts = rows[current], counts[current]
+            found.append((rows, counts))
+        return found
+
+    @lazy
     def windows(self) -> Array:
         return self.index.windows_of(self.rows).astype(np.intp)
 

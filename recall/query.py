@@ -3,30 +3,40 @@
 import re
 from typing import NamedTuple
 
+import numpy as np
+
 from ebbtide.events.units import DAY_US
 from ebbtide.projections.search.keys import Field, key
 from ebbtide.recall.population import Population
-from ebbtide.text.dates import has_date, named_days, relative_days, without_dates
+from ebbtide.text.dates import has_date, named_days, without_dates
+from ebbtide.text.languages import ENGLISH, language_of
+from ebbtide.text.mentions import mentioned_days, relative_mentions, without_relative_mentions
+from ebbtide.text.spelling import respellings
 from ebbtide.text.tense import asks_about_the_past
-from ebbtide.text.words import STOP_WORDS, folded, word_keys
-
-MAX_QUERY_WORDS = 64
+from ebbtide.text.words import STOP_WORDS, Term, folded, stem_keys, terms_of, word_keys
 
 _ROLES = STOP_WORDS | {"user", "assistant", "system", "tool"}
-_ANYTHING = STOP_WORDS | {"happen", "happened", "anything", "notes", "memories", "save", "saved", "say", "said"}
+_CHANGES = frozenset(["change", "changed", "changes", "new", "updated", "updates", "different"])
+_SAYING = {"save", "saved", "say", "said", "notes", "memories"}
+_ANYTHING = STOP_WORDS | _CHANGES | _SAYING | {"happen", "happened", "happening", "anything"}
 _NAME_PART = re.compile(r"\w+(?:[-.]\w+)*(['’]s\b)?")
 _OWNER = re.compile(r"\b(i|my|mine|myself)\b", re.IGNORECASE)
 _LONGEST_NAME = 3
+_MOST_DATES = 64
+_MOST_TYPOS = 3
+_RARE = 2  # a one-word query that no more memories hold may be a typo that they share
 
 
 class Query(NamedTuple):
-    words: list[int]
+    terms: list[Term]
+    language: int
     about: str  # the text to embed: without the author's name, which says who and not what
     authors: list[int]
     names_author: bool  # rather than implying the user by "I" or "my"
     days: list[tuple[int, int]]
     names_days: bool  # rather than implying them by "yesterday"
     only_days: bool  # it asks when, and about nothing in particular
+    asks_what_changed: bool  # on those days
     is_a_term: bool  # one word or identifier
     is_about_the_past: bool  # it asks how things used to be
 
@@ -35,18 +45,57 @@ def analysed(text: str, population: Population, now: int) -> Query:
     authors, about = _named_authors(text, population) if population.has_authors else ([], text)
     implied = [key(Field.AUTHOR, "user")] if _OWNER.search(text) else []
     days = list(named_days(text, population.years())) if has_date(text) else []
-    implied_days = [] if days else list(relative_days(text, now // DAY_US))
+    implied_days = [] if days else _relative_days(text, now // DAY_US)
+    is_a_term, words = len(text.split()) == 1 and "?" not in text, text
+    if implied_days:  # in a memory, the same words mean other days
+        words, about = without_relative_mentions(text) or text, without_relative_mentions(about) or about
+    rest = (
+        set(re.findall(r"\w+", without_relative_mentions(without_dates(text)).lower()))
+        if days or implied_days
+        else None
+    )
+    only_days = rest is not None and rest <= _ANYTHING
+    terms, meant = _with_guesses(terms_of(words, population.languages), population, _RARE if is_a_term else 0)
     return Query(
-        words=word_keys(text)[:MAX_QUERY_WORDS],
-        about=about,
+        terms=[] if only_days and implied_days else terms,
+        language=language_of(text),
+        about=" ".join((about, *meant)),
         authors=authors or implied,
         names_author=bool(authors),
-        days=(days or implied_days)[:MAX_QUERY_WORDS],
+        days=(days or implied_days)[:_MOST_DATES],
         names_days=bool(days),
-        only_days=bool(days or implied_days) and _ANYTHING.issuperset(re.findall(r"\w+", without_dates(text).lower())),
-        is_a_term=len(text.split()) == 1 and "?" not in text,
+        only_days=only_days,
+        asks_what_changed=only_days and not _CHANGES.isdisjoint(rest or ()),
+        is_a_term=is_a_term,
         is_about_the_past=asks_about_the_past(text),
     )
+
+
+def _relative_days(text: str, today: int) -> list[tuple[int, int]]:
+    if not (mentions := list(relative_mentions(text))):
+        return []
+    unit, amount = np.array(mentions).T
+    first, last = mentioned_days(unit, amount, np.full(len(mentions), today))
+    return list(zip(first.tolist(), last.tolist(), strict=True))
+
+
+def _with_guesses(terms: list[Term], population: Population, rare: int) -> tuple[list[Term], list[str]]:
+    """A word that no memory holds may be a typo for one that some do. Also gives those words, for the embedder."""
+    held = iter(population.postings([key for term in terms for key in term.keys]))
+    holders = [sum(len(next(held)[0]) for _ in term.keys) for term in terms]
+    unknown = [place for place, term in enumerate(terms) if holders[place] <= rare and not term.is_optional]
+    spellings = [(place, words) for place in unknown if (words := respellings(terms[place].word))]
+    meant = []
+    for place, words in spellings[:_MOST_TYPOS]:
+        keys = [key for language in {ENGLISH, *population.languages} for key in stem_keys(words, language)]
+        postings = zip(keys, population.postings(keys), strict=True)
+        counts = [len(rows) * (key not in terms[place].keys) for key, (rows, _) in postings]
+        if any(counts):
+            word = words[counts.index(max(counts)) % len(words)]
+            guesses = tuple(key for key in keys[words.index(word) :: len(words)] if key not in terms[place].keys)
+            terms[place] = terms[place]._replace(guesses=guesses)
+            meant += [] if holders[place] else [word]
+    return terms, meant
 
 
 def _named_authors(text: str, population: Population) -> tuple[list[int], str]:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ebbtide.events.units import DAY_US, ONE
+from ebbtide.events.units import ONE
 from ebbtide.projections.energy import energies
 from ebbtide.projections.table import Array
+from ebbtide.recall.calibration import calibration_of
+from ebbtide.recall.days import Days
 from ebbtide.recall.filters import holding
 from ebbtide.recall.keyword import Matches
 from ebbtide.recall.meaning import closeness
@@ -17,16 +19,12 @@ from ebbtide.recall.query import Query
 from ebbtide.recall.shortlist import Shortlist, distinct, largest
 from ebbtide.recall.turns import Turns
 from ebbtide.recall.weights import WEIGHTS
+from ebbtide.text.languages import ENGLISH, OTHER
 
-_DATE_SLACK_DAYS = 3  # things are told after they happen
 _LEADERS = 40
 _WELL_FILLED = 100
 _SHORT_FACT = 25  # meaningful words
-# Evidence is the best cosine plus half the coverage. It must reach the floor, or be weak where the
-# query is known to be on topic.
-_FLOOR, _WEAK, _ON_TOPIC = 0.35, 0.2, 0.5
-# A logistic curve from the first hit's evidence to how often it was the answer, fitted on the default model.
-_TRUST, _DOUBT = 5.8, 3.3
+_OF_OTHER_DAYS = 0.4  # what is left of a memory that says "tomorrow" of another day than the query does
 
 
 class Ranked(NamedTuple):
@@ -57,23 +55,17 @@ class Ranking:
         self._query = query
         self._vector = vector if len(population.windows) else None
         self._now = now
-        self._matches = Matches(population, allowed, query.words)
+        self._matches = Matches(population, allowed, query.terms)
+        self._model = calibration_of(population.state.meta.embedder)
         self.confidence = 0.0  # that the first hit answers the query; set as that hit is found
         self._by_author = self._author_mask()
-        self._in_days = self._day_mask()
+        self._days = Days(population, query) if query.days else None
+        self._in_days = self._days.within if self._days else None
 
     def _author_mask(self) -> Array | None:
         people = self._population
         mask = holding(people.state, people.index, people.scopes, self._query.authors) if self._query.authors else None
         return mask if mask is not None and mask.any() else None
-
-    def _day_mask(self) -> Array | None:
-        at, mask = self._population.state.memories["at"], None
-        slack = _DATE_SLACK_DAYS if self._query.names_days and not self._query.only_days else 0
-        for first, last in self._query.days:
-            within = (at >= first * DAY_US) & (at < (last + 1 + slack) * DAY_US)
-            mask = within if mask is None else mask | within
-        return mask
 
     def _candidates(self, exact: bool) -> Array:
         if exact:
@@ -86,16 +78,32 @@ class Ranking:
     def _own(self, rows: Array) -> _Own:
         coverage = self._matches.coverage(rows)
         keyword, meaning = self._matches.bm25(rows), np.zeros(len(rows), np.float32)
-        evidence = np.where(coverage > 0, _FLOOR + coverage / 2, 0)  # with no vector, any word is evidence
+        by_words = np.where(coverage > 0, self._model.floor + coverage / 2, 0)  # with no vector, any word is evidence
+        evidence = by_words.copy()
         if self._vector is not None:
             embedded = self._population.index.documents["windows"].take(rows) > 0
             meaning[embedded], cosine = closeness(
                 self._population, rows[embedded], self._vector, WEIGHTS.centre, WEIGHTS.spread
             )
             evidence[embedded] = cosine + coverage[embedded] / 2
-            # Until it is embedded, a memory's words stand in for its meaning.
-            meaning[~embedded] = (keyword * coverage)[~embedded] * (_peak(meaning) if meaning.any() else 1)
+            # Words stand in for a meaning that is missing, or that the model could not read.
+            doubt = 1 - embedded * self._legibility(rows)
+            if doubt.any():
+                meaning += doubt * (keyword * coverage * (_peak(meaning) if meaning.any() else 1) - meaning)
+                evidence += doubt * (by_words - evidence)
+        if self._days:
+            kept = np.where(self._days.elsewhere.take(rows), np.float32(_OF_OTHER_DAYS), 1)
+            keyword, meaning, evidence = keyword * kept, meaning * kept, evidence * kept
         return _Own(rows, keyword, meaning, evidence)
+
+    def _legibility(self, rows: Array) -> Array | float:
+        """How far the model is believed about each. An English one gets a little from other Latin-script languages."""
+        if not self._model.reads_only_english or not (self._query.language or self._population.languages):
+            return 1.0
+        languages = np.maximum(self._population.index.documents["language"].take(rows), self._query.language)
+        return np.select([languages == ENGLISH, languages == OTHER], [1, WEIGHTS.other], WEIGHTS.foreign).astype(
+            np.float32
+        )
 
     def _with_adjacent_turns(self, own: _Own) -> _Own:
         """Add the turns around the leading candidates, since they give and take a share of the score."""
@@ -156,7 +164,9 @@ class Ranking:
         places = np.flatnonzero(admitted)
         if len(places) and not self.confidence:
             evidence = float(own.evidence[score.argmax()])
-            self.confidence = 1.0 if self._query.only_days else 1 / (1 + math.exp(_DOUBT - _TRUST * evidence))
+            self.confidence = (
+                1.0 if self._query.only_days else 1 / (1 + math.exp(self._model.doubt - self._model.trust * evidence))
+            )
         for place in places[np.argsort(-score[places].round(6), kind="stable")]:
             total = float(score[place])
             shares = ((name, float(part[place])) for name, part in parts.items())
@@ -190,9 +200,9 @@ class Ranking:
             # Where no text has any of the words, a heading or a tag that does is the best evidence there is.
             weight = WEIGHTS.labels if parts["keyword"].any() else 1 + WEIGHTS.conversation
             add("labels", weight * self._matches.labels.take(rows))
-        if self._in_days is not None:
-            gain = 2 * _peak(score) if self._query.only_days else WEIGHTS.date * (score + 0.5)
-            add("date", gain * self._in_days.take(rows))
+        if self._days:
+            gain = 2 * max(_peak(score), 0.5) if self._query.only_days else WEIGHTS.date * (score + 0.5)
+            add("date", gain * self._days.within.take(rows) * (1 + self._days.changed.take(rows)))
         if self._by_author is not None:
             add("author", WEIGHTS.author * self._by_author.take(rows) * (score + 1e-3))
         add("importance", score * WEIGHTS.importance * (state.memories["importance"].take(rows) / ONE))
@@ -202,7 +212,9 @@ class Ranking:
     def _admitted(self, own: _Own, turns: Turns) -> Array:
         """Which candidates are related to the query at all."""
         coverage, query = self._matches.coverage(own.rows), self._query
-        admitted: Array = (own.evidence >= _FLOOR) | (coverage >= 0.5) | ((own.keyword > 0.999) & (coverage >= 0.3))
+        admitted: Array = (
+            (own.evidence >= self._model.floor) | (coverage >= 0.5) | ((own.keyword > 0.999) & (coverage >= 0.3))
+        )
         if self._matches.labels is not None:
             labels = self._matches.labels.take(own.rows)
             admitted |= (labels > 0) & (labels + coverage >= 0.3)
@@ -214,8 +226,8 @@ class Ranking:
                 admitted |= mask.take(own.rows)
         # The best two need only beat what chance gives, which is less among few memories than among many.
         best = np.argsort(-own.evidence, kind="stable")[:2]
-        admitted[best] |= own.evidence[best] >= 0.15 + 0.05 * math.log10(len(self._population.rows))
-        if own.evidence.max() >= _ON_TOPIC or query.names_author:
-            weak = np.append(own.evidence >= _WEAK, False)
+        admitted[best] |= own.evidence[best] >= self._model.chance + 0.05 * math.log10(len(self._population.rows))
+        if own.evidence.max() >= self._model.on_topic or query.names_author:
+            weak = np.append(own.evidence >= self._model.weak, False)
             admitted |= weak[:-1] | weak[turns.before] | weak[turns.after]
         return admitted

@@ -6,9 +6,11 @@ import numpy as np
 
 from ebbtide.events.errors import ModelError
 from ebbtide.projections.table import Array
+from ebbtide.recall.calibration import calibration_of
 from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.filters import Filters, scope_numbers, unexpired
 from ebbtide.recall.ordering import browsed, with_conflicts, with_versions
+from ebbtide.recall.passages import passage, surroundings
 from ebbtide.recall.population import Population, Populations
 from ebbtide.recall.query import Query, analysed
 from ebbtide.recall.ranking import Ranking
@@ -17,6 +19,10 @@ from ebbtide.store.store import Store
 
 _EMBEDDED_QUERY_CHARACTERS = 2000
 _WEAK_BELOW = 0.4
+_TRY_MULTILINGUAL = (
+    "Most of these memories are not in English, so they were searched mainly by keyword. To search them by meaning, "
+    "run `ebbtide reembed --embedder multilingual`."
+)
 
 
 class Hit(Record, frozen=True, kw_only=True):
@@ -24,6 +30,8 @@ class Hit(Record, frozen=True, kw_only=True):
 
     score: float
     why: dict[str, float]
+    passage: str = ""  # the part of the text that matched; all of a short one
+    surroundings: str | None = None  # a line of a note among its neighbours, unless an earlier hit shows it so
 
 
 class Hits(list[Hit]):
@@ -63,9 +71,9 @@ class Recaller:
             if not len(people.rows):
                 return hits, ()
             if text:
-                query, waiting = analysed(text, people, now), len(people.unembedded)
+                query, waiting, is_foreign = analysed(text, people, now), len(people.unembedded), people.is_foreign
         if query:
-            vector = self._vector(query, hits, waiting, len(people.rows))
+            vector = self._vector(query, hits, waiting, len(people.rows), is_foreign)
         with self._store as store:
             state = store.state
             if state is not people.state or state.position != position:
@@ -84,17 +92,24 @@ class Recaller:
             else:
                 ranked = with_conflicts(state, allowed, browsed(state, np.flatnonzero(allowed), now, limit))
                 ranked = with_versions(state, allowed, ranked, now)
-            best: dict[int, Hit] = {}
+            best, shown = dict[int, Hit](), set[int]()
             # A view of the past still indexes what was erased after it was taken, so it may take several turns.
             while some := list(islice(ranked, limit - len(best))):
                 for (row, score, why), content in zip(some, store.contents([each.row for each in some]), strict=True):
                     if content:
-                        best[row] = Hit(**record_fields(store, row, now, content), score=score, why=why)
+                        around = surroundings(store, row, content, allowed, shown) if query else None
+                        best[row] = Hit(
+                            **record_fields(store, row, now, content),
+                            score=score,
+                            why=why,
+                            passage=passage(store, row, content.text, query.terms if query else [], vector),
+                            surroundings=around,
+                        )
         hits.extend(best.values())
         hits.confidence = round(ranking.confidence if query else 1.0, 3) * bool(best)
         return hits, tuple(best)
 
-    def _vector(self, query: Query, hits: Hits, waiting: int, total: int) -> Array | None:
+    def _vector(self, query: Query, hits: Hits, waiting: int, total: int, is_foreign: bool) -> Array | None:
         model = self._model
         try:
             if waiting == total and model.exists:
@@ -107,4 +122,6 @@ class Recaller:
             return None
         if waiting:
             hits.notice = f"{waiting:,} of {total:,} memories are not embedded yet, and were searched by keyword."
+        elif query.language and is_foreign and calibration_of(self._store.state.meta.embedder).reads_only_english:
+            hits.notice = _TRY_MULTILINGUAL
         return vector

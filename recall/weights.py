@@ -8,6 +8,8 @@ class Weights:
     keyword: float = 0.5  # of a memory's own relevance; the rest is meaning
     centre: float = 0.5
     spread: float = 0.5
+    foreign: float = 0.3  # of meaning, from an English model, in another language that has Latin letters
+    other: float = 0.0
     labels: float = 0.3
     answer: float = 0.3  # from the turn before, if that one asks something
     next_turn: float = 0.2

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ebbtide.adapters.models.changes import ADAPTER, GRAPH, WEIGHTS, ChangeModel
+from ebbtide.adapters.models.assembly import WEIGHTS
+from ebbtide.adapters.models.changes import ADAPTER, GRAPH, ChangeModel
 from training import candidates, graph
 from training.score import DEVELOPMENT, base_folder
 

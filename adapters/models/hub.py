@@ -4,7 +4,9 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,6 +52,20 @@ class Published(NamedTuple):
                 "Set EBBTIDE_MODEL_DIR to a copy of it, or try again online"
             ) from error
         return paths[-1].parent
+
+    @contextmanager
+    def loading(self, folder: Path) -> Iterator[Path]:
+        """Whatever goes wrong in reading its files from this folder becomes a ModelError that says what to do."""
+        if missing := [name for name in self.files if not (folder / name).exists()]:
+            raise ModelError(f"the {self.what}'s folder {folder} lacks {' and '.join(missing)}")
+        try:
+            yield folder
+        except ModelError:
+            raise
+        except Exception as error:
+            raise ModelError(
+                f"the {self.what} in {folder} does not load ({error}); delete it to fetch it again"
+            ) from error
 
     def _reach(self, hub: Any) -> None:
         """The client retries for minutes, and a name lookup has no time-out, so first ask for one small thing, on a

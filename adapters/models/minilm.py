@@ -1,21 +1,23 @@
 """The default embedder: all-MiniLM-L6-v2 in int8 ONNX, fetched from Hugging Face on first use."""
 
 import threading
-from functools import partial
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ebbtide.adapters.models import assembly
 from ebbtide.adapters.models.hub import Published
 from ebbtide.adapters.models.native import native_call
 from ebbtide.events.errors import ModelError
 from ebbtide.projections.table import Array
+from ebbtide.recall.calibration import MINILM
 from ebbtide.store.backoff import Backoff
 
 PUBLISHED = Published(
     "embedding model",
-    "Xenova/all-MiniLM-L6-v2",
+    MINILM,
     "751bff37182d3f1213fa05d7196b954e230abad9",
     ("onnx/model_quantized.onnx", "tokenizer.json"),
     megabytes=23,
@@ -27,27 +29,40 @@ _MAX_TOKENS = 256
 _BATCH_TOKENS = 1024
 
 
-class MiniLM:
-    name = PUBLISHED.repository
+class LocalEmbedder(ABC):
+    """It loads at its first use, from `folder` or else from the publisher. After a failure it waits to try again."""
+
+    published: Published
     dimensions = 384
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = folder
         self._loading = threading.Lock()
-        self._loaded: tuple[Any, Any] | None = None
+        self._loaded: tuple[Any, ...] | None = None
         self._backoff = Backoff(first_seconds=30, longest_seconds=600)
 
-    def _load(self) -> tuple[Any, Any]:
+    @abstractmethod
+    def _parts(self, folder: Path) -> tuple[Any, ...]: ...
+
+    def _load(self) -> tuple[Any, ...]:
         with self._loading:
             if self._loaded is None:
                 if not self._backoff.ready:
                     raise ModelError(self._backoff.problem)
                 try:
-                    self._loaded = _session(self._folder or PUBLISHED.fetched())
+                    with self.published.loading(self._folder or self.published.fetched()) as folder:
+                        self._loaded = self._parts(folder)
                 except ModelError as error:
                     self._backoff.failed(str(error))
                     raise
             return self._loaded
+
+
+class MiniLM(LocalEmbedder):
+    name, published = MINILM, PUBLISHED
+
+    def _parts(self, folder: Path) -> tuple[Any, ...]:
+        return assembly.encoder(folder / FILES[1]), assembly.session(folder / FILES[0])
 
     def embed(self, texts: list[str]) -> Array:
         encode, session = self._load()
@@ -69,29 +84,3 @@ class MiniLM:
             vectors[batch] = np.einsum("btd,bt->bd", states, mask.astype(np.float32))
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors
-
-
-def _encoder(tokenizer: Any) -> Any:
-    """The file asks for padding and truncation to 128 tokens; neither is wanted."""
-    if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
-        return partial(tokenizer.compile().encode, padding=None, truncation=None)
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    return tokenizer.encode
-
-
-@native_call()
-def _session(folder: Path) -> tuple[Any, Any]:
-    import onnxruntime
-    from tokenizers import Tokenizer
-
-    if missing := [name for name in FILES if not (folder / name).exists()]:
-        raise ModelError(f"the model's folder {folder} lacks {' and '.join(missing)}")
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # or its threads hog idle cores
-    try:
-        session = onnxruntime.InferenceSession(str(folder / FILES[0]), options, providers=["CPUExecutionProvider"])
-        return _encoder(Tokenizer.from_file(str(folder / FILES[1]))), session
-    except Exception as error:
-        raise ModelError(f"the model in {folder} does not load ({error}); delete it to fetch it again") from error

@@ -20,11 +20,10 @@ from ebbtide.recall.debates.records import Debate, debate_of
 from ebbtide.recall.keyword import Matches
 from ebbtide.recall.meaning import closeness
 from ebbtide.recall.population import Population
-from ebbtide.recall.query import MAX_QUERY_WORDS
 from ebbtide.store.backoff import Backoff
 from ebbtide.store.store import Store
 from ebbtide.text.windows import windows
-from ebbtide.text.words import word_keys
+from ebbtide.text.words import terms_of
 
 _BATCH = 64
 
@@ -76,7 +75,7 @@ class Search:
             found.answered_by, found.notice = "keyword", str(error)
             with runtime.store as store:
                 people = _population(store, scope, rows)
-                matches = Matches(people, people.mask, word_keys(problem)[:MAX_QUERY_WORDS])
+                matches = Matches(people, people.mask, terms_of(problem, people.languages))
                 shares = zip(rows.tolist(), (matches.bm25(rows) * matches.coverage(rows)).tolist(), strict=True)
             scores = {row: share for row, share in shares if share}
         with runtime.store as store:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from ebbtide import Changed, Event, Hit, Record
 from ebbtide.interfaces.cli.output import print_result, printable
 
-_EXCERPT = 300
+_EXCERPT, _PASSAGE = 300, 2100
 
 
 def counted(count: int, one: str = "memory", many: str = "memories") -> str:
@@ -35,7 +35,7 @@ def expiry(record: Record) -> str | None:
 
 
 def marked(record: Record) -> str:
-    """The start of a memory's text, with whatever a reader must know before relying on it."""
+    """A text's start, or what matched of it, with whatever a reader must know before relying on it."""
     marks = [f"[conflicts with {', '.join(record.conflicts)}]"] if record.conflicts else []
     if record.outdated_by:
         marks.append(f"[outdated by {record.outdated_by}]")
@@ -43,7 +43,11 @@ def marked(record: Record) -> str:
         marks.append(f"[{expiry(record)}]")
     if record.status != "current":
         marks.append(f"[{record.status}]")
-    return " ".join((excerpt(record.text), *marks))
+    if not isinstance(record, Hit):
+        return " ".join((excerpt(record.text), *marks))
+    around = [f"[in context: {excerpt(record.surroundings, _PASSAGE)}]"] if record.surroundings else []
+    part = ["[a part; `ebbtide show` gives the whole]"] * (record.passage != record.text)
+    return " ".join((excerpt(record.passage, _PASSAGE), *marks, *part, *around))
 
 
 def print_changed(changed: Changed, words: str, as_json: bool) -> None:

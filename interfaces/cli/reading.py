@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -26,6 +27,7 @@ from ebbtide.interfaces.cli.output import (
 from ebbtide.interfaces.findings import finding_about
 from ebbtide.recall.ordering import ORDERS
 
+_SECTION_LINES = 100
 _BROUGHT_ALONG = {"successor": "it outdates a hit, whose score it takes", "predecessor": "it held before a hit"}
 
 
@@ -184,6 +186,12 @@ def show(id: str, store: str | None, as_json: bool) -> None:
             click.echo(f"{id} was merged into {record.id}.\n")
         click.echo(f"{printable(record.text) or '(erased)'}\n")
         _print_record(memory, record)
+        if len(section := memory.section(id)) > 1:
+            heading("Its section")
+            print_table(("id", "text"), [(each.id, printable(each.text)) for each in section[:_SECTION_LINES]])
+            notice(
+                f"The whole note: ebbtide list --order oldest --source {shlex.quote(printable(record.source or ''))}"
+            )
         if links:
             heading("Links")
             rows = []

@@ -113,10 +113,11 @@ def status(scope: str | None, store: str | None, as_json: bool) -> None:
 
 
 @click.command()
+@click.option("--embedder", type=click.Choice(["english", "multilingual"]), help="Switch the store to this model.")
 @common_options
-def reembed(store: str | None, as_json: bool) -> None:
-    """Embed everything with the configured embedder."""
-    with open_store(store) as memory:
+def reembed(embedder: str | None, store: str | None, as_json: bool) -> None:
+    """Embed everything with the configured embedder, or with another."""
+    with open_store(store, embedder=embedder or "default") as memory:
         with progress_bars(worth_showing=1) as progress:
             memory.reembed(progress=progress)
         stats = memory.stats()

@@ -10,6 +10,7 @@ from ebbtide.interfaces.web.calls import Call
 _EXCERPT_CHARACTERS = 320
 _CONTEXT_CHARACTERS = 60
 _SUBJECTS = 3
+_OF_A_HIT = ("score", "why", "passage", "surroundings")
 _FIELDS = ("id", "scope", "tags", "status", "tier", "energy", "pinned", "at", "conflicts", "outdated_by", "expires")
 
 
@@ -19,7 +20,7 @@ def excerpt(text: str, most: int) -> str:
 
 def card(record: Record) -> dict[str, object]:
     text = excerpt(record.text, _EXCERPT_CHARACTERS)
-    reasons = {"score": record.score, "why": record.why} if isinstance(record, Hit) else {}
+    reasons = {name: getattr(record, name) for name in _OF_A_HIT} if isinstance(record, Hit) else {}
     context = record.context and excerpt(record.context, _CONTEXT_CHARACTERS)
     return {"text": text, "context": context, **{name: getattr(record, name) for name in _FIELDS}, **reasons}
 

@@ -5,6 +5,7 @@ The index notes which version of each memory it holds, so it can follow any stat
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from functools import cache
 
 import numpy as np
 
@@ -15,11 +16,17 @@ from ebbtide.projections.search.postings import Postings
 from ebbtide.projections.search.vectors import Windows, unpacked
 from ebbtide.projections.state import ERASED, Owner, State
 from ebbtide.projections.table import Array, Table, column, spans
+from ebbtide.text.languages import language_of
+from ebbtide.text.mentions import CUES, first_mention
 from ebbtide.text.words import folded, packed_words, word_keys
 
 DEBATES = 1 << 32  # added to a scope's number for its debates, so that their words are counted apart
 
 _KEPT_EXTREMES = 8
+_OF_CONTENT = (
+    *("length", "asks", "language", "mention", "mention_amount", "bag"),
+    *("sketch_low", "sketch_high", "author", "conversation", "before", "after"),
+)
 _ONE = np.uint64(1)
 _BAG = np.uint64(0x2545F4914F6CDD1D)
 
@@ -31,6 +38,9 @@ class Documents(Table):
     vector = column("u4")
     length = column("u4")  # meaningful words
     asks = column("u1")  # it holds a question mark
+    language = column("u1")
+    mention = column("u1")  # the unit in which it speaks of a day, or 0
+    mention_amount = column("i4")
     bag = column("u8")  # the key shared by all texts with exactly these meaningful words
     sketch_low = column("u8")  # a 128-bit Bloom filter of its words
     sketch_high = column("u8")
@@ -133,6 +143,18 @@ def _label_keys(content: Content) -> bytes:
     return b"".join([key.to_bytes(8, "little") for key in keys])
 
 
+@cache
+def _cue_table() -> Array:
+    table = np.zeros(1 << 16, bool)
+    table[np.array(word_keys(CUES), np.uint64) >> np.uint64(48)] = True
+    return table
+
+
+def _is_a_cue(keys: Array) -> Array:
+    """Whether each word may be part of a mention of a day. A false alarm only costs a search of the text."""
+    return np.asarray(_cue_table().take((keys >> np.uint64(48)).view(np.int64)))
+
+
 def searched_scopes(state: State, rows: Array) -> Array:
     m = state.memories
     return np.asarray(m["scope"][rows].astype(np.int64) + DEBATES * (m["owner"][rows] == Owner.DEBATE))
@@ -196,7 +218,7 @@ class Index:
             self.labels.drop(rows[~is_new])
         documents["revised"][rows] = state.memories["revised"][rows]
         left = documents["conversation"][rows]
-        for name in ("length", "asks", "bag", "sketch_low", "sketch_high", "author", "conversation", "before", "after"):
+        for name in _OF_CONTENT:
             documents[name][rows] = 0
         if present := [content for content in contents if content is not None]:
             self._add(state, rows[[content is not None for content in contents]], present)
@@ -210,10 +232,20 @@ class Index:
         documents["asks"][rows] = ["?" in content.text or "？" in content.text for content in present]
         documents["author"][rows] = [key(Field.AUTHOR, c.author) if c.author else 0 for c in present]
 
-        packed = [packed_words(content.text) + _label_keys(content) for content in present]
+        documents["language"][rows] = languages = [language_of(content.text) for content in present]
+        packed = [
+            packed_words(c.text, language) + _label_keys(c) for c, language in zip(present, languages, strict=True)
+        ]
         keys = np.frombuffer(b"".join(packed), np.uint64)
         sizes = np.array([len(part) // 8 for part in packed])
-        bags = self._describe(rows, keys, np.cumsum(sizes) - sizes)
+        starts = np.cumsum(sizes) - sizes
+        bags = self._describe(rows, keys, starts)
+        for place in np.flatnonzero(
+            np.logical_or.reduceat(_is_a_cue(keys), starts) | (np.array(languages) > 0)
+        ).tolist():
+            documents.mention[rows[place]], documents.mention_amount[rows[place]] = first_mention(
+                present[place].text
+            ) or (0, 0)
         salts = np.fromiter(map(scope_salt, searched_scopes(state, rows).tolist()), np.uint64)
         talks = np.array([key(Field.CONVERSATION, c.conversation) if c.conversation else 0 for c in present], np.uint64)
         documents["conversation"][rows] = (talks ^ salts) * (talks > 0)

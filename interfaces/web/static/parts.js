@@ -20,7 +20,7 @@ export function marks(memory, now) {
 }
 
 export const memoryText = (memory) =>
-  memory.status === "erased" ? h("i", { class: "quiet" }, "Erased for good") : h("bdi", null, memory.text);
+  memory.status === "erased" ? h("i", { class: "quiet" }, "Erased for good") : h("bdi", null, memory.passage ?? memory.text);
 
 export const scopeName = (scope) => !place.scope && scope != null && h("bdi", { class: "scope", title: "Scope" }, scope);
 

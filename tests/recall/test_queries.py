@@ -1,0 +1,110 @@
+"""Queries as people type them: typos, names from code, and days."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from support import texts
+
+SUNDAY = datetime(2026, 6, 14, 12, tzinfo=UTC)
+
+
+@pytest.fixture
+def memory(open_memory):
+    return open_memory(embedder=None, clock=lambda: SUNDAY)
+
+
+def save(memory, *notes):
+    memory.remember_many({"text": text} for text in notes)
+
+
+@pytest.mark.parametrize("typo", ["invioce", "invoce", "invoicce", "invouce", "nivoice", "unpaid invioces?"])
+def test_a_slip_of_the_finger_still_finds_the_word(memory, typo):
+    save(memory, "The invoice is overdue", "The involvement of the board")
+    assert texts(memory.recall(typo)) == ["The invoice is overdue"]
+
+
+def test_the_exact_word_comes_before_a_guess(memory):
+    save(memory, "Schedule", "He wrote shedule on the board in the hall", "Something else")
+    assert texts(memory.recall("shedule")) == ["He wrote shedule on the board in the hall", "Schedule"]
+
+
+@pytest.mark.parametrize("query", ["horse", "mouse", "cart"])
+def test_another_word_is_not_taken_for_a_typo(memory, query):
+    save(memory, "The house and the car")
+    assert memory.recall(query) == []
+
+
+def test_an_erased_word_is_not_guessed_at(memory):
+    save(memory, "Figs are sweet")
+    memory.erase(memory.remember("The invoice is overdue").id)
+    assert memory.recall("invioce") == []
+
+
+FORMS = ["getUserName", "get_user_name", "GetUserName", "GET_USER_NAME", "get-user-name", "get user name"]
+
+
+@pytest.mark.parametrize("saved", FORMS)
+def test_a_name_in_code_is_found_in_any_form(memory, saved):
+    save(memory, f"Call {saved}() first", "The user left", "Name the day")
+    assert {texts(memory.recall(query))[0] for query in FORMS} == {f"Call {saved}() first"}
+
+
+def test_a_brand_with_a_hump_is_still_one_word(memory):
+    save(memory, "We write javascript", "Java is an island")
+    assert texts(memory.recall("JavaScript"))[0] == "We write javascript"
+
+
+@pytest.mark.parametrize(
+    ("when", "ages"),
+    [
+        ("3 days ago", {3}),
+        ("three days ago", {3}),
+        ("last Tuesday", {5}),
+        ("on Friday", {2}),
+        ("last Sunday", {7}),
+        ("last weekend", {7, 8}),
+        ("the day before yesterday", {2}),
+        ("last week", set(range(7, 14))),
+        ("this week", set(range(7))),
+        ("in the past 2 days", {0, 1, 2}),
+        ("two weeks ago", set(range(12, 17))),
+        ("last month", set(range(14, 20))),
+    ],
+)
+def test_a_relative_date_finds_the_memories_of_those_days(memory, when, ages):
+    memory.remember_many({"text": f"Chore {age}", "at": SUNDAY - timedelta(days=age)} for age in range(20))
+    assert {(SUNDAY - hit.at).days for hit in memory.recall(f"what did I do {when}?")} == ages
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [("on 15 June 2026", 13), ("on June 15th", 40), ("on 2026-06-15", 3), ("on Monday", 2), ("in three days", 2)],
+)
+def test_a_text_belongs_to_the_day_that_it_speaks_of(memory, text, said):
+    memory.remember("The plumber comes tomorrow", at=SUNDAY - timedelta(days=41))
+    assert memory.recall("who comes tomorrow?").weak
+    memory.remember(f"The roofer comes {text}", at=SUNDAY - timedelta(days=said))
+    assert texts(memory.recall("who comes tomorrow?"))[0] == f"The roofer comes {text}"
+    assert texts(memory.recall("what happened on 5 May?"))[0] == "The plumber comes tomorrow"
+
+
+def test_tomorrow_said_again_counts_from_then(open_memory, clock):
+    memory = open_memory(embedder=None)
+    memory.remember("The plumber comes tomorrow")
+    clock.advance(days=30)
+    assert memory.recall("who comes tomorrow?").weak
+    memory.remember("The plumber comes tomorrow")
+    assert not memory.recall("who comes tomorrow?").weak
+
+
+def test_what_changed_gives_replacements_and_edits_before_other_news(open_memory, clock):
+    memory = open_memory(embedder=None)
+    old, edited = memory.remember("The depot is in Ghent"), memory.remember("The van is green")
+    memory.remember("The locks were changed")
+    clock.advance(days=30)
+    memory.remember("Figs are sweet")
+    memory.remember("The depot is in Lille", supersedes=old.id)
+    memory.update(edited.id, text="The van is blue")
+    *changed, other = texts(memory.recall("what changed this week?"))
+    assert (sorted(changed), other) == (["The depot is in Lille", "The van is blue"], "Figs are sweet")

@@ -1,0 +1,29 @@
+"""The words that a mistyped word may stand for."""
+
+_KEYBOARDS = (("qwertyuiop", "asdfghjkl", "zxcvbnm"), ("йцукенгшщзхъ", "фывапролджэ", "ячсмитьбю"))
+_SOUND_ALIKE = ("aeiouy", "cks", "sz", "dt", "fv", "gj", "аоеияы", "зс", "дт")
+_SHORTEST, _LONGEST = 5, 24  # a shorter word is one slip away from too many others
+
+
+def _slips_for(letter: str, keyboard: tuple[str, ...]) -> str:
+    row, place = next(((row, keys.index(letter)) for row, keys in enumerate(keyboard) if letter in keys), (-9, 0))
+    near = (keys[max(place - 1, 0) : place + 2] for number, keys in enumerate(keyboard) if abs(number - row) <= 1)
+    return "".join((*near, *(group for group in _SOUND_ALIKE if letter in group)))
+
+
+def respellings(word: str) -> list[str]:
+    """One slip away: two letters swapped, one too many, one left out, or one put for a near key or a like sound.
+
+    People seldom get the first letter wrong, so it stays, unless it is swapped with the second.
+    """
+    keyboard = next((rows for rows in _KEYBOARDS if word[:1] in "".join(rows)), None)
+    if not (keyboard and _SHORTEST <= len(word) <= _LONGEST and word.isalpha()):
+        return []
+    found = [word[1] + word[0] + word[2:]]
+    for place in range(1, len(word) + 1):
+        head, letter, tail = word[:place], word[place : place + 1], word[place + 1 :]
+        found += [head + missing + letter + tail for missing in "".join(keyboard)]
+        if letter:
+            found += [head + tail[:1] + letter + tail[1:], head + tail]
+            found += [head + meant + tail for meant in _slips_for(letter, keyboard)]
+    return [each for each in dict.fromkeys(found) if each != word]
