@@ -21,11 +21,10 @@ from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.keyword import Matches
 from ebbtide.recall.meaning import closeness
 from ebbtide.recall.population import Population
-from ebbtide.recall.query import MAX_QUERY_WORDS
 from ebbtide.recall.shortlist import Shortlist, distinct
 from ebbtide.store.store import Store
 from ebbtide.text.requests import sentences, share_asking, without_code
-from ebbtide.text.words import word_keys
+from ebbtide.text.words import MAX_TERMS, Term, word_keys
 
 _ENOUGH, _PER_TENFOLD = 0.33, 0.06  # among 20 short memories, and the rise for each ten times as many
 _WORD, _IDENTIFIER = 0.1, 0.1  # for each of two shared words, and for a shared name or number from code
@@ -73,7 +72,7 @@ class Gate:
     def __init__(self, prompt: str, model: GuardedEmbedder) -> None:
         self._prompt, self._model = prompt, model
         prose = without_code(prompt)
-        self._words = list(dict.fromkeys(_telling(prose) + _telling(prompt)))[: 2 * MAX_QUERY_WORDS]
+        self._words = list(dict.fromkeys(_telling(prose) + _telling(prompt)))[: 2 * MAX_TERMS]
         self._identifiers = set(_telling(" ".join(filter(_FROM_CODE.search, prompt.split()))))
         self._vectors: Array | None = None
         self._found: list[_Found] = []
@@ -107,7 +106,7 @@ class Gate:
         self._vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
 
     def search(self, store: Store, people: Population, allowed: Array) -> None:
-        matches = Matches(people, allowed, self._words[:MAX_QUERY_WORDS])
+        matches = Matches(people, allowed, [Term((word,)) for word in self._words[:MAX_TERMS]])
         vectors = self._vectors if len(people.windows) else None
         probes = [None] if vectors is None else list(vectors)
         rows = distinct(*(some for probe in probes for some in Shortlist(people, matches, probe).among(allowed)))

@@ -101,9 +101,7 @@ class Ranking:
         if not self._model.reads_only_english or not (self._query.language or self._population.languages):
             return 1.0
         languages = np.maximum(self._population.index.documents["language"].take(rows), self._query.language)
-        return np.select([languages == ENGLISH, languages == OTHER], [1, WEIGHTS.other], WEIGHTS.foreign).astype(
-            np.float32
-        )
+        return np.select([languages == ENGLISH, languages == OTHER], [1, 0], WEIGHTS.foreign).astype(np.float32)
 
     def _with_adjacent_turns(self, own: _Own) -> _Own:
         """Add the turns around the leading candidates, since they give and take a share of the score."""

@@ -9,7 +9,6 @@ class Weights:
     centre: float = 0.5
     spread: float = 0.5
     foreign: float = 0.3  # of meaning, from an English model, in another language that has Latin letters
-    other: float = 0.0
     labels: float = 0.3
     answer: float = 0.3  # from the turn before, if that one asks something
     next_turn: float = 0.2
