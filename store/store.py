@@ -1,10 +1,12 @@
 """`Store` holds a log and its projections, and reads new events to keep the projections up to date."""
 
+import os
 import resource
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from operator import itemgetter
 from typing import Self, TypeVar, cast
 
@@ -35,6 +37,9 @@ _VERSIONS = (Remembered, Edited, Consolidated)
 _WRITTEN = int(Change.WRITTEN)
 _T = TypeVar("_T")
 _U = TypeVar("_U")
+
+# numpy imports this at the first indexing. A child that was forked halfway through would wait for it for ever.
+os.register_at_fork(before=partial(import_module, "numpy.ma"))
 
 
 @dataclass
