@@ -13,7 +13,7 @@ def matching_part(record: Record, query: str, beginning: str) -> str | None:
     """A hit's passage, from the sentence with the query's rarest words on. None if the `beginning` shows as much."""
     if not (query and isinstance(record, Hit)) or beginning == record.text:
         return None
-    passage, asked = record.text, set(word_keys(query))
+    passage, asked = record.passage, set(word_keys(query))
     pieces = [(piece, asked.intersection(word_keys(piece[0]))) for piece in _PIECES.finditer(passage)]
     counts = Counter(word for _, words in pieces for word in words)
     best, _ = max(pieces, key=lambda each: sum(1 / counts[word] for word in each[1]), default=(None, None))

@@ -67,6 +67,11 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
         """One memory, or a piece of its content, context, tags, metadata, author, source or links."""
         return encoded(views.one(binding, id, field, offset))
 
+    @resource("memory://section/{id}{?offset}")
+    def section(id: str, offset: int = 0) -> str:
+        """A memory from a note, with the rest of its section."""
+        return encoded(views.section(binding, id, offset))
+
     @resource("memory://entries/{ids}")
     def entries(ids: str) -> str:
         """Up to 100 memories, by their ids joined with dots."""
@@ -88,7 +93,8 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
 def register_tool(server: MCPServer[Any]) -> None:
     @server.tool(annotations=READS)
     async def memory_read(uri: str, context: Context[Any, Any]) -> Reply:
-        """Continue a truncated reply: pass its next URI. Also reads memory://entry/ID and memory://brief."""
+        """Continue a truncated reply: pass its next URI. Also reads memory://entry/ID, memory://section/ID (the
+        note around it) and memory://brief."""
         found = await server.read_resource(uri, context)
         assert not isinstance(found, InputRequiredResult)
         reply = msgspec.json.decode(next(iter(found)).content)

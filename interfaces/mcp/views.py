@@ -42,6 +42,17 @@ def chosen(binding: Binding, records: Sequence[Record], query: str = "") -> Repl
     return replies.listing(binding, records, len(records), rest, query)
 
 
+def section(binding: Binding, id: str, offset: int = 0) -> Reply:
+    """A memory from a note with the rest of its section, in the note's order."""
+    found, start = binding.memory.section(binding.record(id).id), limits.count(offset, "offset")
+
+    def rest(shown: int) -> str:
+        return f"memory://section/{id}?offset={start + shown}"
+
+    wanted = found[start:]
+    return replies.listing(binding, wanted[:PAGE], len(wanted), rest) | {"total": len(found)}
+
+
 def one(binding: Binding, id: str, field: str | None, offset: int | None) -> Reply:
     """A memory, or a piece of one of its long fields. Fields that are not text come as pieces of their JSON."""
     record = binding.record(id)

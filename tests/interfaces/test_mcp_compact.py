@@ -124,6 +124,18 @@ def test_a_hit_that_is_cut_shows_what_matched(memory, compact, sentences, others
             assert "".join(piece["content"] for piece in call.following(call("read", uri=entry["next"]))) == text
 
 
+def test_a_line_of_a_note_is_read_with_its_section(call, memory):
+    steps = [f"Step {n}: turn valve {n} by a quarter, and wait for the gauge" for n in range(200)]
+    saves = memory.remember_many({"text": step, "source": "kiln.md", "context": "Firing"} for step in steps)
+    memory.remember("Sweep the floor", source="kiln.md", context="Cleaning")
+    early, late = (call.text("get", id=saves[n].id) for n in (2, 190))
+    assert steps[0] in early and f"({short_id(saves[3].id)}) {steps[3]}" in early and "More: " in early
+    assert steps[190] in late and steps[199] in late and "offset=0" in late and "Sweep" not in late
+    with in_process(memory) as full:
+        pages = full.following(full("read", uri=f"memory://section/{saves[190].id}"))
+        assert [text for page in pages for text in contents(page)] == steps
+
+
 def test_a_list_goes_on_by_cursor_while_the_agent_forgets(call, memory):
     everything = [
         short_id(each.id) for each in memory.remember_many({"text": f"note {n}", "tags": ["a"]} for n in range(45))

@@ -286,6 +286,7 @@ def test_a_bound_server_answers_as_if_other_scopes_did_not_exist(connect, memory
             f"entry/{id}?field=links",
             f"entries/{own}.{id}",
             f"history/{id}",
+            f"section/{id}",
             f"version/{id}/2",
         ):
             yield call.refusal("read", uri=f"memory://{path}")
