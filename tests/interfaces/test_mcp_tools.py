@@ -196,7 +196,7 @@ def test_bad_arguments_are_named_and_nothing_is_written(call, memory):
     for tool, arguments, message in [
         ("store", {"content": " "}, "is empty"),
         ("store", {}, "content: Field required"),
-        ("store", {"content": "x" * 100_001}, "the limit is 100,000"),
+        ("store", {"content": "x" * 1_000_001}, "the limit is 1,000,000"),
         ("store", {"content": "x", "importance": 7}, "importance must be between 0 and 1"),
         ("store", {"content": "x", "importance": True}, "importance"),
         ("store", {"content": "x", "supersede": id}, "no argument 'supersede'"),
