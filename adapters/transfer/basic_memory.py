@@ -7,7 +7,7 @@ from ebbtide.adapters.transfer import notes, wiki
 from ebbtide.adapters.transfer.source import Entry, Item, Relation, Source, title_of
 
 # `[ ]`, `[x]` and `[-]` mark tasks, and `[title](address)` is a link.
-_OBSERVATION = re.compile(r"\[([^\W\d][^\[\]\n]{1,40})\][ \t]+(?=\S)")
+_OBSERVATION = re.compile(r"(?:-\xa0)?\[([^\W\d][^\[\]\n]{1,40})\]\s+(?=\S)")
 _RELATION = re.compile(r"\"?([\w -]{0,40}?)\"?:? ?\[\[([^\[\]\n]+)\]\](.*)")
 _PERMALINK = re.compile(
     r"\A\s*---\s(?:.*\n){0,100}?permalink:[ \t]*['\"]?[^/\s'\"]"

@@ -70,12 +70,12 @@ def read(source: Source) -> Iterator[Entry]:
         written = sum(bool(value_at(node, "message")) for node in cells["mapping"].values())
         source.leave_out("message of a branch that was abandoned", written - len(thread))
         for said in thread:
-            role, kind = text_at(said, "author", "role"), text_at(said, "content", "content_type")
+            role, kind = text_at(said, "author", "role").casefold(), text_at(said, "content", "content_type")
             yield from _instructions(source, row.line, said, instructions)
             if value_at(said, "metadata", "is_visually_hidden_from_conversation") or kind == "user_editable_context":
                 continue
             if role not in ("user", "assistant") or text_at(said, "recipient") not in ("all", ""):
-                source.leave_out("system text" if role == "system" else "tool call or output")
+                source.leave_out("tool call or output" if role in ("assistant", "tool") else f"text of {role!r}")
             elif kind not in ("text", "multimodal_text", "code"):
                 source.leave_out(kind or "untyped")
             else:

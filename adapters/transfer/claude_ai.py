@@ -37,7 +37,8 @@ def _conversation(source: Source, row: Row) -> Iterator[Entry]:
         sender, at = text_at(said, "sender"), said.get("created_at") or cells.get("created_at")
         author, text = "user" if sender == "human" else sender, words_of(said.get("content"), source)
         # The plain copy holds the thinking too, and a placeholder for each tool call.
-        if not text and all(text_at(block, "type") == "text" for block in objects_at(said, "content")):
+        kinds = {text_at(block, "type") for block in objects_at(said, "content")}
+        if not text and kinds.isdisjoint(("thinking", "tool_use", "tool_result")):
             text = text_at(said, "text")
         yield from message(source, row.line, text, author, at, **labels)
         for attached in objects_at(said, "attachments"):

@@ -22,6 +22,12 @@ def recognises(cells: dict[str, Any]) -> bool:
 
 
 def skips(path: Path) -> str | None:
+    if (
+        path.name == "memory"
+        and path.absolute().parent.parent.name == "projects"
+        and path.absolute().parent.name.startswith("-")
+    ):
+        return "Claude Code's notes on one project; import them on their own, with that project's --scope"
     is_sessions = path.name in ("tool-results", "subagents") and Path(f"{path.parent}.jsonl").exists()
     return "the tool output and sub-agents of a Claude Code session" if is_sessions else None
 
@@ -55,7 +61,10 @@ def _turns(source: Source) -> Iterator[Turn | Entry]:
         blocks = {text_at(block, "type") for block in objects_at(cells, "message", "content")}
         if blocks & {"tool_use", "tool_result"}:
             source.leave_out("tool call or output")
-            source.leave_out("remark between tool calls", reply is not None)
+            if reply and "tool_use" in blocks and reply_id != text_at(cells, "message", "id"):
+                yield reply  # it ended its turn, and a hook or a notice began the next
+            else:
+                source.leave_out("remark between tool calls", reply is not None)
             reply = None
             continue
         if not (text := words_of(content, source, "\n")):

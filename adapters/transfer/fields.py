@@ -58,7 +58,7 @@ def has_text(cells: Iterable[str]) -> bool:
 
 
 def is_message(cells: Iterable[str]) -> bool:
-    return not names_in(cells).isdisjoint(("role", "speaker", "sender"))
+    return not names_in(cells).isdisjoint(("role", "speaker", "sender", "sessionid"))
 
 
 def by_plain_name(cells: Mapping[str, Any]) -> dict[str, Any]:

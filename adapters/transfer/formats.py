@@ -108,7 +108,9 @@ def _json_format(source: Source, named: str | None) -> str | None:
 def detect(source: Source) -> str:
     """By content. The file's ending only settles what the content leaves open."""
     named = ENDINGS.get(source.path.suffix.casefold())
-    head = source.head[:4096].lstrip()
+    head = source.head.lstrip()[:4096]
+    if not head and named in ("json", "letta"):
+        raise UnrecognisedError("it is empty, as a failed export leaves it")
     if not head:
         return "text"
     if named == "letta" or (head.startswith("{") and letta.claims(source)):

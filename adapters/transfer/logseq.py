@@ -43,7 +43,7 @@ def _graph(path: Path) -> Path | None:
 def claims(source: Source) -> bool:
     is_outline = re.match(r"\s*(?:[-*]+\s|[\w-]+:: |#\+)", source.head)
     telling = re.search(
-        r"^\s+(?:id:: [\da-f-]{36}|collapsed:: true)|\A[\w-]+:: .*\n(?:.*:: .*\n)*+\s*- ", source.head, re.M
+        r"^[ \t]+(?:id:: [\da-f-]{36}|collapsed:: true)|\A[\w-]+:: .*\n(?:.*:: .*\n)*+\s*- ", source.head, re.M
     )
     is_journal = re.fullmatch(r"\d{4}_\d\d_\d\d", source.path.stem) and source.path.absolute().parent.name == "journals"
     in_vault = os.path.isdir(source.folder / ".obsidian")  # noqa: PTH112

@@ -112,9 +112,13 @@ def page(source: Source) -> Page:
         remarks.append(Note(1, "the front matter is not valid YAML, so it was read line by line"))
     items = list(_items(source, front.body, shared))
     # Release 1.0 read one block of valid YAML. Any other changed the labels and headings of what follows.
-    first = as_yaml(markdown.front_matter(lines)[1:-1]) or {}
+    block = markdown.front_matter(lines)[1:-1]
+    first = as_yaml(block) or {}
     released = items if first == front.cells else _items(source, lines, _labels(source, first)[0])
     former = {item.line: (item.fields,) for item in released}
+    if block and not first:  # it made one memory of the whole block
+        whole = labels_by_name(source.path) | {"text": "\n".join(block)}
+        former |= dict.fromkeys(range(len(block) + 2), (whole,))
     return Page(front.cells, shared, [item._replace(former=former.get(item.line, ())) for item in items], remarks)
 
 

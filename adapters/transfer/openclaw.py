@@ -8,9 +8,7 @@ from ebbtide.adapters.transfer.messages import message, paragraphs
 from ebbtide.adapters.transfer.source import Entry, Source
 
 _HEADING = re.compile(r"\s*# Session: (\d{4}-\d\d-\d\d.*)")
-_HEADER = re.compile(
-    r"^\s*(?:# Session: |[-*] \*\*(?:Session Key|Session ID|Source)\*\*|## Conversation Summary).*", re.M
-)
+_HEADER = re.compile(r"^(?:# Session: |[-*] \*\*(?:Session Key|Session ID|Source)\*\*|## Conversation Summary).*", re.M)
 _SESSION = re.compile(r"\*\*Session ID\*\*:[ \t]*(\S+)")
 # A fenced block is matched only to be stepped over, as it may hold a line such as "user: root".
 _TURN = re.compile(r"^```.*\n(?:(?!```).*\n)*+```[ \t]*$|^(user|assistant):(?: |$)", re.MULTILINE)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ebbtide.adapters.transfer.frontmatter import front_matter
 from ebbtide.adapters.transfer.wiki import values
 
-_BULLET = re.compile(r"([ \t]*)-(?:[ \t]+|$)")
+_BULLET = re.compile(r"([ \t]*)-(?:\s+|$)")
 _ORG_BULLET = re.compile(r"(\*+)(?:[ \t]+|$)")
 _HEADING = re.compile(r"(#{1,6})(?: |$)")  # early versions nested blocks as headings
 _PROPERTY = re.compile(r"\s*(?:([^\s:`]+)::(?:\s|$)|#\+(?!BEGIN_|END_)(\w+):)(.*)", re.IGNORECASE)

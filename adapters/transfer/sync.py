@@ -97,7 +97,11 @@ class Sync:
         report.imported += synced.added
         report.updated += synced.updated
         report.forgotten += synced.removed
-        report.repeats += len(places) - synced.added - synced.updated
+        report.repeats += len(mirror.placed) - synced.added - synced.updated
+        if erased := len(places) - len(mirror.placed):
+            report.note(
+                nameable(path), 0, f"left out what was erased from the store, though the files have it ({erased:,})"
+            )
         for ref, name, index in ends:
             if (piece := mirror.pages[name][index].pieces[0]).id and not piece.hidden:
                 loader.found(ref, piece.id, piece.scope)

@@ -75,7 +75,8 @@ class SyncedFolder:
     def _adopt(self, records: list[Record]) -> None:
         """Take over what a plain import saved, or a sync of this folder before it was moved.
 
-        Those do not say which folder they are from. So a file's name is not enough: half the text must be the same.
+        Those do not say which folder they are from. So a file's name is not enough: it must still have half of those
+        texts, or no others.
         """
         texts = {file: {fields["text"] for fields in page} for file, page in self._pages.items()}
         holders = {text: file for file, held in reversed(texts.items()) for text in held}
@@ -83,7 +84,7 @@ class SyncedFolder:
         for cited, run in _runs(records):
             if (file := cited if cited in texts else by_name.get(cited.rpartition("/")[2])) is not None:
                 same = len(texts[file] & {record.text for record in run})
-                if same and 2 * same >= min(len(run), len(texts[file])):
+                if same and (2 * same >= len(run) or same == len(texts[file])):
                     self._adopted |= {record.id: file for record in run}
         # A row of a table, or a message of a chat that was renamed, is taken over only if it is exactly the same.
         exact = {

@@ -78,9 +78,11 @@ def _parts(said: _Message) -> tuple[str, str]:
 
 
 def claims(source: Source) -> bool:
-    found = _messages(lines := list(islice(filter(str.strip, source.head.split("\n")), 200)))
-    authors = {_parts(each)[0] for each in found} - {""}
-    return bool(lines and authors) and found[0].line <= 3 and authors.isdisjoint(_LOG_LEVELS)
+    """A diary or a program's log can have such times too."""
+    found = _messages(islice(filter(str.strip, source.head.split("\n")), 200))
+    authors = [author for each in found if (author := _parts(each)[0])]
+    is_likely = 2 * len(authors) >= len(found) or re.search("chat|whatsapp", source.path.name + source.head[:500], re.I)
+    return bool(authors and is_likely) and found[0].line <= 3 and set(authors).isdisjoint(_LOG_LEVELS)
 
 
 def _day(written: str, order: str) -> date | None:

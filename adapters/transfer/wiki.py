@@ -8,12 +8,15 @@ from ebbtide.adapters.transfer.fields import NAMES, plain_name
 from ebbtide.adapters.transfer.notes import note_ref, section
 from ebbtide.adapters.transfer.source import Entry, Item, Ref, Relation, Source
 from ebbtide.events import limits
+from ebbtide.text.unicode import normalized
 
 _CODE = re.compile(r"^[ \t]*(```|~~~).*(?:\n(?![ \t]*\1).*)*+(?:\n.*)?|`[^`\n]+`", re.MULTILINE)
 LINK = re.compile(r"(!?)\[\[(?=\S)([^\[\]\n|#]{0,200}?)(#[^\[\]\n|]{0,200}?)?(?:\\?\|([^\[\]\n]{0,200}))?\]\]")
-# A number such as #12 is no tag, and nor is a colour.
+# A tag may have accents, vowel signs and emoji. A number such as #12 is no tag, and nor is a colour.
+_IN_TAG = r"[^\s!-,.:-@\[-^`{-~\xa1-\xbf\u2010-\u205e\u3000-\u3020\uff01-\uff1f،؟।]"
 _TAG = re.compile(
-    r"(?<!\S)#(?:\[\[([^\[\]\n]{1,100})\]\]|(?![\d/-]+\b(?![/-])|(?=[a-fA-F]*\d)[\da-fA-F]{6}\b)(\w[\w/-]{0,99}))"
+    r"(?<!\S)#(?:\[\[([^\[\]\n]{1,100})\]\]"
+    rf"|(?![\d/-]++(?!{_IN_TAG})|(?=[a-fA-F]{{0,5}}\d)[\da-fA-F]{{6}}\b)({_IN_TAG}{{1,100}}))"
 )
 _ATTACHMENT = re.compile(
     r"\.(?:base|canvas|png|jpe?g|gif|svg|webp|avif|heic|pdf|mp[34]|m4a|wav|mov|webm|excalidraw)$", re.I
@@ -77,7 +80,9 @@ def values(value: object) -> list[str]:
 
 def _tidy(tags: list[str]) -> list[str]:
     """Room is left for the tags that the import adds."""
-    parts = (part.strip("# \t") for tag in tags for part in re.split(r",|\s#", LINK.sub(r"\2,", tag)))
+    parts = (
+        normalized("NFC", part).strip("# \t") for tag in tags for part in re.split(r",|\s#", LINK.sub(r"\2,", tag))
+    )
     return list(dict.fromkeys(part for part in parts if part.strip() and len(part) <= limits.MAX_NAME))[:_MOST_TAGS]
 
 

@@ -42,7 +42,7 @@ def _summary(report: transfer.ImportReport) -> str:
         said.append(f"Updated: {report.updated:,}. Forgotten: {report.forgotten:,}.")
     if report.repeats:
         said.append(f"Already in the store: {report.repeats:,}.")
-    if report.failed and report.imported + report.repeats + report.updated + report.forgotten == 0:
+    if not report.imported + report.repeats + report.updated + report.forgotten:
         return f"Nothing was imported from {files}."
     if report.failed:
         said.append(f"Could not be read: {report.failed:,}.")

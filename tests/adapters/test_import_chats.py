@@ -290,7 +290,9 @@ def test_a_name_in_a_zip_cannot_lead_out_of_it(memory, tmp_path):
     assert (sorted(saved(memory)), (tmp_path / "out.md").exists()) == (["One", "Two"], False)
 
 
-@pytest.mark.parametrize("files", [{}, {"photo.png": "x"}, {"conversations.json": [claude_ai(("user", ""))]}])
+@pytest.mark.parametrize(
+    "files", [{}, {"photo.png": "x"}, {"conversations.json": ""}, {"conversations.json": [claude_ai(("user", ""))]}]
+)
 def test_an_import_that_saved_nothing_fails(tmp_path, files):
     (tmp_path / "files").mkdir()
     done = run_cli("import", write(tmp_path / "files", files), "--no-embed", expect=1)

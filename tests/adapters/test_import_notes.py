@@ -85,6 +85,11 @@ def test_obsidian(memory, load):
     assert (load({}).imported, memory.position) == (0, position)
 
 
+def test_an_inline_tag_may_be_in_any_script(memory, load):
+    load({".obsidian/app.json": "{}", "a.md": "Tar, #12, #ff0000 and #船。 #नाव #cafe\u0301/old #2026-refit"})
+    assert saved(memory, "text", "tags") == [("Tar, #12, #ff0000 and #船。", ("船", "नाव", "café/old", "2026-refit"))]
+
+
 def test_brackets_in_code_do_not_make_a_note_obsidians(load):
     report = load({"a.md": "Run `[[x]]`\n\n```toml\n[[tool]]\n```\n", "b.md": "See [[a]]"})
     assert list(report.files.values()) == ["markdown", "obsidian"]

@@ -77,10 +77,11 @@ TRANSCRIPTS = {
 
 @pytest.mark.parametrize("kind", TRANSCRIPTS)
 def test_prompts_and_final_replies_go_into_the_projects_scope(memory, project, tmp_path, kind):
-    folder = write(tmp_path / "sessions", {"s1.jsonl": TRANSCRIPTS[kind](project / "db")})
+    folder = write(tmp_path / "projects/-ferry", {"s1.jsonl": TRANSCRIPTS[kind](project / "db")})
     with (folder / "s1.jsonl").open("a") as file:
         file.write('{"type": "user", "message": {"content": "Still being wri')
-    assert import_path(memory, write(folder, {"s1/tool-results/a.txt": "CREATE TABLE"})).ok
+    write(folder, {"s1/tool-results/a.txt": "CREATE TABLE", "memory/MEMORY.md": "A note of this project alone"})
+    assert import_path(memory, folder.parent).ok
     at = datetime(2026, 5, 20, 12, tzinfo=UTC)
     assert saved(memory, "author", "text", "scope", "conversation", "at") == [
         ("user", PROMPT, SCOPE, "s1", at),

@@ -85,6 +85,14 @@ FILES = {
     "lines.jsonl": b'{"messages": [{"role": "user", "content": "Where is the van?"}]}\n',
     "table.csv": "text;date\nCafé, open;31.01.2026\n".encode("cp1252"),
 }
+# These are read better now, and must still add nothing to a store that has them as they were read then.
+MENDED = {
+    "twice.md": "---\ntags: [a]\n---\n---\ntitle: Slip\ndate: 2026-01-02\n---\nSlip is sieved.\n",
+    "invalid.md": "---\ndate: 2026-01-02\ntags: [a\nA stray line\n---\nThe wheel squeaks.\n",
+    "Ines.md": "## Food\nAsked [[Tomas]] about nuts. #diet\n\nLikes:\n- Figs\n- Rye\n",
+    "secret.json": json.dumps([{"role": "user", "content": "Log in with DB_PASSWORD=tr0ub4dor9"}]),
+    "diary.txt": "2026-01-05 09:00 - Kiln: lit\n2026-01-05 17:00 - Kiln: off\n",
+}
 
 
 def read(folder):
@@ -100,11 +108,21 @@ def read(folder):
         }, (imported.position, indexed.position)
 
 
+def read_mended(folder):
+    """The position of a store after it has imported them."""
+    with Memory.open(folder / "mended-store", background=False, embedder=None) as memory:
+        assert import_path(memory, folder / "mended").ok
+        return memory.position
+
+
 def _all(memory):
     return memory.list(None, status=None, order="oldest")
 
 
 def write(folder):
+    (folder / "mended").mkdir()
+    for name, text in MENDED.items():
+        (folder / "mended" / name).write_text(text)
     for name, content in FILES.items():
         (path := folder / "files" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
@@ -112,4 +130,5 @@ def write(folder):
 
 if __name__ == "__main__":
     write(Path(sys.argv[1]))
+    read_mended(Path(sys.argv[1]))
     print(json.dumps(read(Path(sys.argv[1]))))

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from ebbtide import Memory
+
 from promises import read_files
 from promises.test_released_stores import RELEASE
 
@@ -23,3 +25,6 @@ def test_files_give_the_memories_that_they_gave_the_release(tmp_path):
 def test_stores_that_the_release_filled_gain_nothing_from_the_same_files(tmp_path):
     memories, positions = json.loads(subprocess.check_output([RELEASE, read_files.__file__, tmp_path], cwd=tmp_path))
     assert read_files.read(tmp_path) == (memories, tuple(positions))
+    with Memory.open(tmp_path / "mended-store", background=False, embedder=None) as memory:
+        position = memory.position
+    assert read_files.read_mended(tmp_path) == position
