@@ -37,9 +37,9 @@ class Days:
             is_news[successors[successors >= 0]] = True
             self.changed |= self.within & is_news
             self.within |= self.changed
-        if not query.names_days:  # an old "tomorrow" is not today's
-            self.elsewhere[rows[unit < Unit.DAY_OF_YEAR]] = True
-            self.elsewhere &= ~self.within
+        # An old "tomorrow" is not today's.
+        self.elsewhere[rows[(unit == Unit.DAYS) & np.isin(amount, query.day_offsets)]] = True
+        self.elsewhere &= ~self.within
 
 
 def _between(times: Array, first: int, last: int) -> Array:

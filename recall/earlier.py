@@ -1,5 +1,8 @@
 """The memories that one may outdate, or be outdated by. This cheap gate keeps the change model off most pairs."""
 
+import math
+from ebbtide.text.requests import sentences
+from ebbtide.text.tense import announces_a_change
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -21,13 +24,15 @@ from ebbtide.text import conflicts, wording
 from ebbtide.text.languages import language_of
 from ebbtide.text.small_talk import is_small_talk
 from ebbtide.text.windows import windows
-from ebbtide.text.words import terms_of
+from ebbtide.text.words import terms_of, word_keys
 
 _NEAREST = 5
 _LONGEST_STATEMENT = 1000  # characters; more than this is a document, of which a later remark outdates only a part
 _WORDS_WEIGHT = 0.5
 _FLOOR = 0.2  # of a cosine plus the weighted share of words
 _WITHIN_BEST = 0.4
+_SHORT = 200  # characters
+_RARE_WORDS = 1.5
 _SHOWN = 3
 _MACHINES = ("assistant", "system", "tool")
 
@@ -85,7 +90,42 @@ def nearest_pairs(
     for allowed in (others & earlier, *([] if later is None else [others & later & ~earlier])):
         if allowed.any():
             close = _closest(people, allowed, content.text, vector if len(people.windows) else None)
-            yield from filter(None, (pair_of(store, row, other) for other in close))
+            for rank, other in enumerate(close):
+                if (pair := pair_of(store, row, other)) and (pair := _narrowed(people, pair, rank)):
+                    yield pair
+
+
+def _narrowed(people: Population, pair: Pair, rank: int) -> Pair | None:
+    """Turns of a conversation and long texts are near to many others, and change few.
+
+    So two of them count only if a sentence of each has the same rare words, or if they are among the very nearest and
+    are short or announce a change. Of a long text, the model is given that sentence and the next.
+    """
+    size, talks = len(pair.older_text) + len(pair.newer_text), people.index.documents.conversation
+    if size <= 2 * _SHORT and not (talks[pair.older] and talks[pair.newer]):
+        return pair
+    older, newer = ([(each, set(word_keys(each))) for each in sentences(text)] for text in pair[2:])
+    shared = list(set(word_keys(pair.older_text)).intersection(word_keys(pair.newer_text)))
+    count = len(people.rows) + 1
+    rarity = {
+        word: math.log(count / max(len(rows), 2)) / math.log(count / 2)  # 1 for a word that only these two have
+        for word, (rows, _) in zip(shared, people.postings(shared), strict=True)
+    }
+    weight, first, second = max(
+        (sum(rarity.get(word, 0) for word in ours & theirs), first, second)
+        for first, (_, ours) in enumerate(older)
+        for second, (_, theirs) in enumerate(newer)
+    )
+    if weight < _RARE_WORDS and not (rank < 2 and (size <= _SHORT or announces_a_change(newer[second][0]))):
+        return None
+
+    def part(text: str, each: list[tuple[str, set[int]]], place: int) -> str:
+        both = " ".join(sentence for sentence, _ in each[place : place + 2])
+        return text if len(text) <= _SHORT else both if len(both) <= 1.25 * _SHORT else each[place][0]
+
+    return pair._replace(
+        older_text=part(pair.older_text, older, first), newer_text=part(pair.newer_text, newer, second)
+    )
 
 
 def _closest(people: Population, allowed: Array, text: str, vector: Array | None) -> list[int]:

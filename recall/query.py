@@ -10,7 +10,7 @@ from ebbtide.projections.search.keys import Field, key
 from ebbtide.recall.population import Population
 from ebbtide.text.dates import has_date, named_days, without_dates
 from ebbtide.text.languages import ENGLISH, language_of
-from ebbtide.text.mentions import mentioned_days, relative_mentions, without_relative_mentions
+from ebbtide.text.mentions import Mention, Unit, mentioned_days, relative_mentions, without_relative_mentions
 from ebbtide.text.spelling import respellings
 from ebbtide.text.tense import asks_about_the_past
 from ebbtide.text.words import STOP_WORDS, Term, folded, stem_keys, terms_of, word_keys
@@ -35,6 +35,7 @@ class Query(NamedTuple):
     names_author: bool  # rather than implying the user by "I" or "my"
     days: list[tuple[int, int]]
     names_days: bool  # rather than implying them by "yesterday"
+    day_offsets: list[int]  # 1 if it says "tomorrow", and so on
     only_days: bool  # it asks when, and about nothing in particular
     asks_what_changed: bool  # on those days
     is_a_term: bool  # one word or identifier
@@ -45,9 +46,13 @@ def analysed(text: str, population: Population, now: int) -> Query:
     authors, about = _named_authors(text, population) if population.has_authors else ([], text)
     implied = [key(Field.AUTHOR, "user")] if _OWNER.search(text) else []
     days = list(named_days(text, population.years())) if has_date(text) else []
-    implied_days = [] if days else _relative_days(text, now // DAY_US)
+    mentions = [] if days else list(relative_mentions(text))
+    implied_days, offsets = (
+        _days_of(mentions, now // DAY_US),
+        [each.amount for each in mentions if each.unit == Unit.DAYS],
+    )
     is_a_term, words = len(text.split()) == 1 and "?" not in text, text
-    if implied_days:  # in a memory, the same words mean other days
+    if offsets:  # in a memory, the same words mean other days
         words, about = without_relative_mentions(text) or text, without_relative_mentions(about) or about
     rest = (
         set(re.findall(r"\w+", without_relative_mentions(without_dates(text)).lower()))
@@ -64,6 +69,7 @@ def analysed(text: str, population: Population, now: int) -> Query:
         names_author=bool(authors),
         days=(days or implied_days)[:_MOST_DATES],
         names_days=bool(days),
+        day_offsets=offsets,
         only_days=only_days,
         asks_what_changed=only_days and not _CHANGES.isdisjoint(rest or ()),
         is_a_term=is_a_term,
@@ -71,8 +77,8 @@ def analysed(text: str, population: Population, now: int) -> Query:
     )
 
 
-def _relative_days(text: str, today: int) -> list[tuple[int, int]]:
-    if not (mentions := list(relative_mentions(text))):
+def _days_of(mentions: list[Mention], today: int) -> list[tuple[int, int]]:
+    if not mentions:
         return []
     unit, amount = np.array(mentions).T
     first, last = mentioned_days(unit, amount, np.full(len(mentions), today))

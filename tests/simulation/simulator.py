@@ -7,6 +7,7 @@ order, in groups, twice, or into a commit that fails. Each actor's pass is a cor
 proposal, so passes interleave with each other and with callers. No thread runs, so a seed always gives the same run.
 """
 
+from ebbtide.events.units import to_datetime
 import argparse
 import random
 import tempfile
@@ -132,6 +133,7 @@ class Simulation:
                 "touch": (3, Touch(one)),
                 "recall": (2, Access(self.now, (pick(rows),))),
                 "edit": (1.5, pick((Update(one, text=text), Update(one, pinned=pick((True, False)))))),
+                "expire": (0.5, Update(one, expires=pick(("", to_datetime(self.now + DAY_US))))),
                 "forget": (0.7, Forget(one)),
                 "erase": (0.6, Erase(one)),
                 "erase scope": (0.1, Erase(pick(SCOPES), whole_scope=True)),
@@ -140,7 +142,7 @@ class Simulation:
                 "undo": (4, Undo(pick((*list(self.model.inverses)[-6:], self.random.randint(1, state.position))))),
             }
         if reviews := waiting(state):
-            verdict = pick((Verdict.MERGE, Verdict.MERGE, Verdict.SUPERSEDE, Verdict.KEEP))
+            verdict = pick((Verdict.MERGE, Verdict.MERGE, Verdict.SUPERSEDE, Verdict.KEEP, Verdict.KEEP_OLDER))
             commands["resolve"] = (5, Resolve(f"r{pick(reviews)}", verdict))
         weights, choices = zip(*commands.values(), strict=True)
         self.mailbox.append(Message(self.random.choices(choices, weights)[0], self.now))
@@ -367,6 +369,7 @@ class Simulation:
         model, store = self.model, self.store
         position = store.state.position
         self.settle()
+        expires = self.store.state.memories.expires
         assert self.store.state.position == position, "an idle pass appended something"
         for note in model.current():
             assert not note.pinned or note.tier == "long_term" or model.is_vetoed("promote", note), note
@@ -374,7 +377,7 @@ class Simulation:
                 assert model.energy(note, self.now) > model.archive_below - 1e-6, f"{note} was not archived"
             for other in model.current():
                 twins = other.row < note.row and (other.scope, other.voice) == (note.scope, note.voice)
-                twins = twins and plain(other.text) == plain(note.text)
+                twins = twins and expires[other.row] == expires[note.row] and plain(other.text) == plain(note.text)
                 # A veto also keeps apart whatever its two memories have been merged into.
                 excused = all(model.ever_unmerged & {each.row for each in model.family(end)} for end in (note, other))
                 assert not twins or excused, f"{note} and {other} were not merged"
