@@ -16,8 +16,8 @@ from ebbtide.events.content import Content
 from ebbtide.events.errors import InvalidInputError
 from ebbtide.events.units import to_datetime
 from ebbtide.projections.search.index import Labels
-from ebbtide.projections.search.keys import Field, key
-from ebbtide.projections.search.metadata import fields_of, magnitude, value_key
+from ebbtide.projections.search.keys import Field
+from ebbtide.projections.search.metadata import amounts_key, fields_of, magnitude, path_key, value_key
 from ebbtide.projections.table import Array
 from ebbtide.text.unicode import normalized
 
@@ -81,14 +81,14 @@ class _Join(Condition):
 class _Test(Condition):
     """Some value at the path passes a test."""
 
-    path: str
+    path: int  # its key
     test: Callable[[Any], bool]
 
     def passes(self, metadata: Mapping[str, Any]) -> bool:
-        return any(self.test(value) for path, value in fields_of(metadata) if _composed(path) == self.path)
+        return any(self.test(value) for path, value in fields_of(metadata) if path == self.path)
 
     def among(self, mask: Array, lookup: Lookup) -> Array:
-        rows, found = np.flatnonzero(mask & lookup.holding([key(Field.PATH, self.path)])), np.zeros_like(mask)
+        rows, found = np.flatnonzero(mask & lookup.holding([self.path])), np.zeros_like(mask)
         found[rows] = [bool(each and self.passes(each.metadata)) for each in lookup.contents(rows.tolist())]
         return found
 
@@ -112,7 +112,7 @@ class _Range(_Test):
     bound: float
 
     def among(self, mask: Array, lookup: Lookup) -> Array:
-        lowest, highest = lookup.labels.extremes(key(self.field, self.path), len(mask))
+        lowest, highest = lookup.labels.extremes(amounts_key(self.path, self.field), len(mask))
         values, bound = highest if self.ordering.startswith("$g") else lowest, float(self.bound)
         found: Array = mask & ORDERINGS[self.ordering](values, bound)
         if abs(bound) < _EXACT_FLOATS:
@@ -128,7 +128,7 @@ def parsed(filter: object) -> Condition:
         plain = _as_json(filter)
     except RecursionError:
         raise InvalidInputError("the metadata filter contains itself, or is nested too deeply") from None
-    return _fields(limits.metadata(plain, "the metadata filter"), "")
+    return _fields(limits.metadata(plain, "the metadata filter"), Field.PATH)
 
 
 def _as_json(value: object) -> object:
@@ -145,31 +145,31 @@ def _composed(value: Any) -> Any:
     return normalized("NFC", value) if isinstance(value, str) else value
 
 
-def _fields(filter: Mapping[str, Any], prefix: str) -> Condition:
+def _fields(filter: Mapping[str, Any], parent: int) -> Condition:
     parts: list[Condition] = []
     for name, wanted in filter.items():
         if name in CONNECTIVES:
             filters = [wanted] if name == "$not" and isinstance(wanted, dict) else wanted
             if not isinstance(filters, list) or not all(isinstance(each, dict) for each in filters):
                 raise InvalidInputError(f"{name} takes a list of filters, not {limits.shown(wanted)}")
-            parts.append(_Join([_fields(each, prefix) for each in filters], name != "$and", name == "$not"))
+            parts.append(_Join([_fields(each, parent) for each in filters], name != "$and", name == "$not"))
         elif name.startswith("$"):
             known = f"filters are joined by {', '.join(CONNECTIVES)}, and the other operators go under a field's name"
             raise InvalidInputError(f"the metadata filter has {limits.shown(name)} where a field should be: {known}")
         else:
-            parts.append(_field(_composed(prefix + name), wanted))
+            parts.append(_field(path_key(name, parent), wanted))
     return _Join(parts)
 
 
-def _field(path: str, wanted: Any) -> Condition:
+def _field(path: int, wanted: Any) -> Condition:
     if not isinstance(wanted, dict):
         return _one_of(path, wanted if isinstance(wanted, list) else [wanted])
     if not any(name.startswith("$") or f"${name}" in OPERATORS for name in wanted):
-        return _fields(wanted, f"{path}.") if wanted else _exists(path)
+        return _fields(wanted, path) if wanted else _exists(path)
     return _Join([_operation(path, name, operand) for name, operand in wanted.items()])
 
 
-def _operation(path: str, given: str, operand: Any) -> Condition:
+def _operation(path: int, given: str, operand: Any) -> Condition:
     name = f"${given.removeprefix('$')}"
     match name, operand:
         case "$eq" | "$ne", _:
@@ -187,20 +187,20 @@ def _operation(path: str, given: str, operand: Any) -> Condition:
         raise InvalidInputError(f"a filter's operators are {', '.join(OPERATORS)}; there is no {limits.shown(given)}")
     takes = {"$in": "a list", "$nin": "a list", "$exists": "true or false"}.get(name, "a string")
     takes = "a number, a time or a string" if name in ORDERINGS else takes
-    raise InvalidInputError(f"{given} of {limits.shown(path)} takes {takes}, not {limits.shown(operand)}")
+    raise InvalidInputError(f"{given} in a metadata filter takes {takes}, not {limits.shown(operand)}")
 
 
-def _exists(path: str) -> Condition:
-    return _Keyed(path, lambda value: True, [key(Field.PATH, path)])
+def _exists(path: int) -> Condition:
+    return _Keyed(path, lambda value: True, [path])
 
 
 def _comparable(value: Any) -> object:
     if isinstance(value, dict):
         return {_composed(name): _comparable(item) for name, item in value.items()}
-    return list(map(_comparable, value)) if isinstance(value, list) else value_key("", value)
+    return list(map(_comparable, value)) if isinstance(value, list) else value_key(0, value)
 
 
-def _one_of(path: str, values: list[Any]) -> Condition:
+def _one_of(path: int, values: list[Any]) -> Condition:
     """None also stands for a field that is missing."""
     wanted = _comparable(values)
     assert isinstance(wanted, list)
@@ -213,7 +213,7 @@ def _one_of(path: str, values: list[Any]) -> Condition:
     return _Join([found, _Join([_exists(path)], negated=True)], any=True) if None in values else found
 
 
-def _range(path: str, name: str, operand: str | float) -> Condition:
+def _range(path: int, name: str, operand: str | float) -> Condition:
     compare, bound = ORDERINGS[name], magnitude(operand)
     if bound is None:
         return _Test(path, lambda value: isinstance(value, str) and compare(_composed(value), _composed(operand)))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ebbtide.events.content import Content
 from ebbtide.projections.search.keys import Field, as_label, key, scope_salt
-from ebbtide.projections.search.metadata import fields_of, magnitude, metadata_keys
+from ebbtide.projections.search.metadata import amounts_key, fields_of, magnitude, metadata_keys
 from ebbtide.projections.search.postings import Postings
 from ebbtide.projections.search.vectors import Windows, unpacked
 from ebbtide.projections.state import ERASED, Owner, State
@@ -68,14 +68,14 @@ class Labels(Table):
         self._extremes: dict[tuple[int, int], tuple[Array, Array]] = {}
 
     def put(self, row: int, content: Content) -> None:
-        labels = [(Field.TAG, tag, 0.0) for tag in content.tags]
+        labels = [(Field.TAG, key(Field.TAG, tag), 0.0) for tag in content.tags]
         if content.context:
-            labels.append((Field.CONTEXT, content.context, 0.0))
+            labels.append((Field.CONTEXT, key(Field.CONTEXT, content.context), 0.0))
         for path, value in fields_of(content.metadata):
             if found := magnitude(value):
-                labels.append((found[0], path, found[1]))
+                labels.append((found[0], amounts_key(path, found[0]), found[1]))
         self._extremes.clear()
-        for field, hashed, amount in dict.fromkeys((field, key(field, name), amount) for field, name, amount in labels):
+        for field, hashed, amount in dict.fromkeys(labels):
             entry = self.add()
             self.memory[entry], self.field[entry], self.key[entry] = row, field, hashed
             self._arrays["amount"][entry] = amount

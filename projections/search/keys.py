@@ -15,9 +15,8 @@ class Field(IntEnum):
     CONVERSATION = 5
     SOURCE = 6
     PATH = 7  # this and the rest are of metadata
-    VALUE = 8
-    NUMBER = 9
-    TIME = 10
+    NUMBER = 8
+    TIME = 9
 
 
 def as_label(word: int) -> int:
@@ -25,8 +24,8 @@ def as_label(word: int) -> int:
     return word ^ 0x5851F42D4C957F2D | 1
 
 
-def key(field: Field, value: str) -> int:
-    """It is the same for every Unicode form of the value."""
+def key(field: int, value: str) -> int:
+    """It is the same for every Unicode form of the value. In metadata, the field is the key of the path so far."""
     return xxh3_64_intdigest((value if value.isascii() else normalized("NFC", value)).encode(), field) | 1
 
 

@@ -11,26 +11,38 @@ from ebbtide.projections.search.keys import Field, key
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-def fields_of(metadata: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value at any depth, with its dotted path. A list comes whole, and then its items under the same path."""
+def path_key(path: str, parent: int = Field.PATH) -> int:
+    """The key of a dotted path. It is made name by name, so that a long name is read once however much it holds."""
+    for name in path.split("."):
+        parent = key(parent, f".{name}")
+    return parent
+
+
+def fields_of(metadata: Mapping[str, Any], parent: int = Field.PATH) -> Iterator[tuple[int, Any]]:
+    """Each value at any depth, with its path's key. A list comes whole, and then its items under the same path."""
     for name, value in metadata.items():
-        yield from _within(prefix + name, value)
+        yield from _within(path_key(name, parent), value)
 
 
-def _within(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _within(path: int, value: Any) -> Iterator[tuple[int, Any]]:
     yield path, value
     if isinstance(value, dict):
-        yield from fields_of(value, f"{path}.")
+        yield from fields_of(value, path)
     elif isinstance(value, list):
         for item in value:
             yield from _within(path, item)
 
 
-def value_key(path: str, value: str | float | None) -> int:
+def value_key(path: int, value: str | float | None) -> int:
     """1 and 1.0 share a key. True and "1" have others."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return key(Field.VALUE, f"{path}\0'{value}" if isinstance(value, str) else f"{path}\0={value}")
+    return key(path, f"'{value}" if isinstance(value, str) else f"={value}")
+
+
+def amounts_key(path: int, field: Field) -> int:
+    """The key under which the numbers, or the times, at a path are kept."""
+    return key(path, field.name)
 
 
 def magnitude(value: object) -> tuple[Field, float] | None:
@@ -49,7 +61,7 @@ def magnitude(value: object) -> tuple[Field, float] | None:
 def metadata_keys(metadata: Mapping[str, Any]) -> set[int]:
     keys = set()
     for path, value in fields_of(metadata):
-        keys.add(key(Field.PATH, path))
+        keys.add(path)
         if not isinstance(value, dict | list):
             keys.add(value_key(path, value))
     return keys

@@ -7,8 +7,9 @@ from datetime import UTC, date, datetime
 import pytest
 
 from ebbtide import InvalidInputError
+from ebbtide.projections.search import keys
 from ebbtide.projections.search.keys import scope_salt
-from ebbtide.projections.search.metadata import value_key
+from ebbtide.projections.search.metadata import path_key, value_key
 from ebbtide.recall.metadata import parsed
 from ebbtide.store import disk
 
@@ -145,6 +146,14 @@ def test_the_command_line_takes_each_filter(monkeypatch):
     assert "no '$near'" in run("list", "--metadata", '{"n": {"$near": 1}}', expect=1).stderr
 
 
+def test_a_long_name_is_hashed_once_however_much_it_holds(memory, monkeypatch):
+    hashed, digest = [], keys.xxh3_64_intdigest
+    monkeypatch.setattr(keys, "xxh3_64_intdigest", lambda data, seed: hashed.append(len(data)) or digest(data, seed))
+    name = "é" * 10_000
+    memory.remember("wide", metadata={name: [{"n": n} for n in range(1000)]})
+    assert len(memory.list(metadata={name: {"n": {"$gte": 999}}})) == 1 and sum(hashed) < 200_000
+
+
 def test_filters_apply_before_the_cut(memory):
     memory.remember_many({"text": f"invoice paid {n}", "metadata": {"n": n}} for n in range(2000))
     memory.remember("An old reminder about one invoice that nobody sent", metadata={"n": -1})
@@ -184,10 +193,18 @@ def test_erasure_takes_metadata_out_of_the_index(open_memory, monkeypatch):
     with open_memory() as memory:
         memory.remember("Another note", metadata={"salary": 1})
         id = memory.remember("The offer", metadata={"salary": 81234.56, "name": "Quince"}).id
-    traces = [struct.pack("d", 81234.56), (value_key("name", "Quince") ^ scope_salt(0)).to_bytes(8, sys.byteorder)]
+    traces = [
+        struct.pack("d", 81234.56),
+        (value_key(path_key("name"), "Quince") ^ scope_salt(0)).to_bytes(8, sys.byteorder),
+    ]
     memory = open_memory()
     assert all(trace in (memory.path / "snapshot").read_bytes() for trace in traces)
     assert len(memory.list(metadata={"salary": {"$gt": 2}})) == 1
     memory.erase(id)
     assert memory.list(status=None, metadata={"salary": {"$gt": 2}}) == []
-    assert not any(trace in (memory.path / "snapshot").read_bytes() for trace in traces)
+    for _ in ("open", "closed, with a new snapshot"):
+        assert not any(
+            trace in file.read_bytes() for trace in traces for file in memory.path.iterdir() if file.is_file()
+        )
+        memory.close()
+    assert (memory.path / "snapshot").exists()
