@@ -171,11 +171,11 @@ class Loader:
             self._save(batch)
 
     def _links(self) -> Iterator[Relate | Finding]:
-        unwritten = 0
+        unwritten: list[str] = []  # the file of each
         for file, each in self._relations:
             source, target = self._saved.get(each.source), self._saved.get(each.target)
             if each.may_dangle and (not source or not target or (source == target and source[0])):
-                unwritten += not target
+                unwritten += [file] * (not target)
                 continue
             if source is None or target is None:
                 why = f"there is no memory for {(each.target if source else each.source)[1]!r:.100}"
@@ -190,9 +190,8 @@ class Loader:
             link = f"{each.source[1]!r:.100} {each.type:.100} {each.target[1]!r:.100}"
             self.report.note(file, each.line, f"dangling relation, not linked: {link}; {why}")
         if unwritten:
-            self.report.note(
-                self._relations[0][0], 0, f"links to notes that are not in this import: {unwritten:,} in all"
-            )
+            what = "links to notes that are not in the import, from this file or later ones"
+            self.report.note(unwritten[0], 0, f"not linked: {what} ({len(unwritten):,})")
 
     def finish(self) -> None:
         self._flush()

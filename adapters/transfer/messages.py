@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ebbtide.adapters.files import markdown
-from ebbtide.adapters.transfer.notes import section, without_bullet
+from ebbtide.adapters.transfer.notes import section
 from ebbtide.adapters.transfer.source import Entry, Item, Note, Source
 from ebbtide.events import limits
 from ebbtide.text.secrets import mask_secrets
@@ -16,6 +15,7 @@ _BINARY = re.compile(
 )
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # a chat program cut the text in the middle of an emoji
+_TITLE = re.compile(r"#+ .*|\*\*.*\*\*|.*:")
 _LEFT_OUT = "[binary data left out]"
 
 
@@ -61,15 +61,15 @@ def message(source: Source, line: int, text: str, author: str, at: object, **lab
 
 
 def paragraphs(source: Source, line: int, text: str, *subject: str, **labels: Any) -> Iterator[Item]:
-    """A text that an assistant keeps about someone or something, as a memory for each paragraph or list item."""
-    for block in markdown.blocks(["", *text.splitlines()]):  # the blank line keeps a rule from opening front matter
-        if words := without_bullet(block.body).strip() if block.body else "".join(block.headings[-1:]):
-            place = section(*subject, *block.headings)
-            yield Item(
-                line,
-                {"text": words, "context": place, "conversation": place, "source": source.name} | labels,
-                said=True,
-            )
+    """A text that an assistant keeps about someone or something. A list or a title stays with its paragraph."""
+    found = [each.strip() for each in re.split(r"\n\s*\n", text) if each.strip()]
+    place, held = section(*subject), list[str]()
+    for number, paragraph in enumerate(found, 1):
+        held.append(paragraph)
+        if number == len(found) or not _TITLE.fullmatch(paragraph):
+            fields = {"text": "\n".join(held), "context": place, "conversation": place, "source": source.name}
+            yield Item(line, fields | labels, said=True)
+            held = []
 
 
 def _without_binary(text: str) -> str:

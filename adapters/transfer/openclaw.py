@@ -21,6 +21,7 @@ _WRAPPING = re.compile(
 )
 _AUTOMATIC = re.compile(
     r"(?:NO_REPLY|HEARTBEAT_OK)\Z|Read HEARTBEAT\.md|A new session was started|Pre-compaction memory"
+    r"|(?s:.*)A scheduled reminder has been triggered"
 )
 
 

@@ -38,12 +38,10 @@ _ATTACHED = re.compile(
     r"|\u200e\w+ omitted$| <This message was edited>$",
     re.MULTILINE,
 )
-_NOTHING_SAID = (
-    "null",
-    "This message was deleted",
-    "You deleted this message",
-    "Missed voice call",
-    "Missed video call",
+# Where there is no mark to go by, as on Android or after a copy and paste, only the wording tells a notice.
+_NOTHING_SAID = re.compile(
+    r"null|(?:This message was deleted|You deleted this message)\.?|(?:Missed|.{1,80} started a) (?:voice |video )?call"
+    r"|(?:image|video|audio|sticker|GIF|Contact card|.{0,300}document) omitted|Messages and calls are end-to-end .*"
 )
 _LOG_LEVELS = ("DEBUG", "INFO", "NOTICE", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL", "TRACE")
 
@@ -74,7 +72,7 @@ def _parts(said: _Message) -> tuple[str, str]:
     text = whole[skipped.end() if skipped else 0 :]
     is_notice = said.start[1] and text.startswith("\u200e") and "\n" not in text.strip() and "http" not in text
     text = _MARKS.sub("", _ATTACHED.sub("", text)).strip()
-    return " ".join(speaker[1].split()), "" if is_notice or text in _NOTHING_SAID else text
+    return " ".join(speaker[1].split()), "" if is_notice or _NOTHING_SAID.fullmatch(text) else text
 
 
 def claims(source: Source) -> bool:

@@ -126,6 +126,8 @@ def entries(
     aliases = (own, *(note_ref(source, plain(name)[0]) for name in names))
     shared = [*labels.get("tags", ()), *(tag for name in _AS_TAGS for tag in named.get(name, ()))]
     links: list[Relation] = []
+    if "author" in labels:  # that is who wrote the book that the note is about, and not who is speaking
+        labels = labels | {"author": None, "metadata": labels["metadata"] | {"author": labels["author"]}}
 
     def link(line: int, start: Ref, targets: list[str], kind: str = "related") -> None:
         ends = dict.fromkeys(note_ref(source, target) for target in targets)
@@ -162,8 +164,6 @@ def entries(
             "tags": tags,
             "source": item.fields["source"],
         }
-        if "author" in fields:
-            fields["author"] = plain(labels["author"])[0]
         yield item._replace(fields=fields, aliases=item.aliases + aliases)
         aliases = ()
     yield from links

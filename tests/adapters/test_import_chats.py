@@ -141,7 +141,7 @@ def test_claude_ai_follows_the_last_edit_and_reads_what_is_beside_the_chats(memo
     projects = [{"uuid": "p", "name": "Trips", "prompt_template": "Use metric units.", "docs": [{"content": "Long"}]}]
     load({"conversations.json": [talk], "memories.json": memories, "projects.json": projects})
     assert saved(memory, "author", "text")[:2] == [("user", "Book Friday"), ("assistant", "Booked.")]
-    assert saved(memory)[2:] == ["**Home**", "Rents a boathouse.", "Use metric units."]
+    assert saved(memory)[2:] == ["**Home**\nRents a boathouse.", "Use metric units."]
 
 
 SLACK = {
@@ -214,6 +214,7 @@ def test_whatsapp_leaves_out_notices_and_attachments_but_not_their_captions(memo
         "Ann: IMG-20260520-WA0001.jpg (archivo adjunto)\nThe boat",
         "Ann: At ten \u200e<This message was edited>",
         "Ann: This message was deleted",
+        "Ann: sticker omitted",
         "Ann: Open a.md (the new one)",
     ]
     load({"_chat.txt": "".join(f"[20.05.26, 12:05:00 AM] {line}\n" for line in lines)})

@@ -203,6 +203,11 @@ user:\x20
 
 Read HEARTBEAT.md if it exists.
 assistant: HEARTBEAT_OK
+user: System: [2026-05-20 12:00] Tides
+
+Look them up
+
+A scheduled reminder has been triggered.
 """
     load({"memory/2026-05-20-0930.md": session})
     at = datetime(2026, 5, 20, 9, 30, tzinfo=UTC)
