@@ -28,28 +28,27 @@ _LONGEST_REMARK = 400
 
 
 class Held(NamedTuple):
-    """`memories` masks what the conversation was given or said itself, since it began or was last compacted."""
+    """Masks of what a conversation was given and has said itself, since it began or was last compacted."""
 
-    memories: Array
+    given: Array
+    said: Array
     awaits_brief: bool  # it was compacted by a client that takes no brief at that moment
 
 
 def held_by(store: Store, people: Population, conversation: str) -> Held:
     state, number = store.state, conversation_number(store.state, conversation)
-    given: list[int] = []
+    given = np.zeros(state.memories.size, bool)
     since, briefed = 0, False
     for place in np.flatnonzero(state.times["kind"] == kind_code(kind_of(Given)))[: -_MOST_EVENTS - 1 : -1].tolist():
         event = store.event_at(place + 1).body
         if isinstance(event, Given) and event.conversation == number:
-            given += map(state.survivor, event.memories)
+            given[[state.survivor(row) for row in event.memories]] = True
             briefed |= event.brief
             if event.afresh:
                 since = place + 1
                 break
-    mask = holding(state, people.index, people.scopes, [key(Field.CONVERSATION, conversation)])
-    mask &= state.memories["born"] > since
-    mask[given] = True
-    return Held(mask, bool(since) and not briefed)
+    said = holding(state, people.index, people.scopes, [key(Field.CONVERSATION, conversation)])
+    return Held(given, said & (state.memories["born"] > since), bool(since) and not briefed)
 
 
 def reply_to(store: Store, row: int) -> int | None:

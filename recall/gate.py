@@ -8,6 +8,7 @@ model, and were chosen without the test half of `bench/prompts.txt`.
 import math
 import re
 import string
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ import numpy as np
 from ebbtide.events.content import Content
 from ebbtide.events.errors import ModelError
 from ebbtide.projections.table import Array
-from ebbtide.recall.conversations import CAPTURED
+from ebbtide.recall.conversations import CAPTURED, reply_to
 from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.keyword import Matches
 from ebbtide.recall.meaning import closeness
@@ -25,15 +26,17 @@ from ebbtide.recall.shortlist import Shortlist, distinct
 from ebbtide.store.store import Store
 from ebbtide.text.requests import sentences, share_asking, without_code
 from ebbtide.text.words import MAX_TERMS, Term, word_keys
+from ebbtide.text.windows import windows
 
-_ENOUGH, _PER_TENFOLD = 0.33, 0.06  # among 20 short memories, and the rise for each ten times as many
+_ENOUGH, _PER_TENFOLD = 0.32, 0.06  # among 20 short memories, and the rise for each ten times as many
 _WORD, _IDENTIFIER = 0.1, 0.1  # for each of two shared words, and for a shared name or number from code
-_AGENT, _ASKING, _PART = 0.05, 0.15, 0.15  # off for the agent's words, a request, and one sentence of a long prompt
+_BY_AGENT, _ASKING, _PART = 0.05, 0.15, 0.15  # off for the agent's words, a request, and one sentence of a long prompt
 _PER_DOUBLING, _LONG_CHARACTERS = 0.06, 200  # off for a text that is twice, or four times, that long
 _BEHIND = 0.2  # how far a memory may trail the best
 _WITHIN_REACH = 0.22  # how much a sentence alone may add to its memory's cosine
-_USUAL = 0.2  # where the prompt's mean cosine with all memories is higher, the excess says nothing about any one
-_CANDIDATES, _CLOSELY_READ, _SENTENCES = 12, 3, 3
+_LOOKED_AT, _CANDIDATES, _CLOSELY_READ, _SENTENCES = 200, 12, 3, 3
+_REPLIES = 2
+_MANY_WORDS = 20  # a prompt with more shares one with anything
 _SHORT_CHARACTERS, _EMBEDDED_CHARACTERS, _PARTS = 300, 500, 3
 
 _EVERYDAY = frozenset(
@@ -53,13 +56,21 @@ _FROM_CODE = re.compile(r"\d{3}|\w[._]\w|[a-z][A-Z]")
 class Candidate(NamedTuple):
     row: int
     evidence: float
-    passage: str = ""  # the sentence that fits best
+    passage: str  # the part that fits best, or empty
+    rank: int  # a person's words go first, then the agent's, then its reply to a like request
 
 
 class _Found(NamedTuple):
-    row: int
+    candidate: Candidate  # with its evidence but for meaning
     cosine: float
-    content: Content
+    sentences: list[str]  # those that are worth embedding alone
+
+    @property
+    def evidence(self) -> float:
+        return self.candidate.evidence + self.cosine
+
+
+_PERSON, _AGENT, _REPLY = range(3)
 
 
 def _telling(text: str) -> list[int]:
@@ -67,7 +78,7 @@ def _telling(text: str) -> list[int]:
 
 
 class Gate:
-    """One prompt. `search` needs the store's lock; the other two use the model, and must not hold it."""
+    """One prompt. `parts` and `search` need the store's lock. `embed` and `passing` use the model, without it."""
 
     def __init__(self, prompt: str, model: GuardedEmbedder) -> None:
         self._prompt, self._model = prompt, model
@@ -77,7 +88,7 @@ class Gate:
         self._vectors: Array | None = None
         self._found: list[_Found] = []
         self._enough = _ENOUGH
-        self._excess = np.zeros(1)
+        self._handicaps = np.zeros(1)
 
     @property
     def is_vague(self) -> bool:
@@ -102,8 +113,7 @@ class Gate:
         return [ends, *(sentence[:half] for sentence in each[:_PARTS])]
 
     def embed(self, parts: list[str]) -> None:
-        vectors = self._model.embed(parts)
-        self._vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
+        self._vectors = _unit(self._model.embed(parts))
 
     def search(self, store: Store, people: Population, allowed: Array) -> None:
         matches = Matches(people, allowed, [Term((word,)) for word in self._words[:MAX_TERMS]])
@@ -113,51 +123,70 @@ class Gate:
         embedded = (people.index.documents["windows"].take(rows) > 0) & (vectors is not None)
         cosines = 0.4 * matches.coverage(rows)  # without a vector, words stand in for meaning
         if vectors is not None and embedded.any():
-            self._excess = np.maximum(vectors @ people.mean_vector - _USUAL, 0) + _PART * (np.arange(len(vectors)) > 0)
+            self._handicaps = _PART * (np.arange(len(vectors)) > 0)
             each = np.array([closeness(people, rows[embedded], vector, 0, 0)[1] for vector in vectors])
-            cosines[embedded] = (each - self._excess[:, None]).max(axis=0)
-        best = np.argsort(-(cosines + 2 * _WORD * matches.bm25(rows)), kind="stable")[:_CANDIDATES]
-        for place, content in zip(best, store.contents(rows[best].tolist()), strict=True):
-            if content:
-                self._found.append(_Found(int(rows[place]), float(cosines[place]), content))
+            cosines[embedded] = (each - self._handicaps[:, None]).max(axis=0)
         self._enough = _ENOUGH + _PER_TENFOLD * math.log10(max(len(people.rows), len(people.windows), 20) / 20)
+        for place in np.argsort(-(cosines + 2 * _WORD * matches.bm25(rows)), kind="stable")[:_LOOKED_AT]:
+            if len(self._found) < _CANDIDATES and (content := store.content(row := int(rows[place]))):
+                self._found += self._candidates(store, allowed, row, content, float(cosines[place]))
 
     def passing(self) -> list[Candidate]:
-        """The best first."""
-        read = sorted((self._read(found) for found in self._found), key=lambda each: -each[0].evidence - each[1])
-        candidates = []
+        """In the order in which they are worth giving."""
+        found = sorted(self._found, key=lambda each: -each.evidence)
         # The model's time is most of a hook's, so sentences are embedded only where that could change the outcome.
-        short_by = [self._enough - candidate.evidence - cosine for candidate, cosine, _ in read[:_CLOSELY_READ]]
-        in_doubt = (each for each, gap in zip(read, short_by, strict=False) if 0 < gap < _WITHIN_REACH)
-        is_settled = min(short_by, default=0) < -_BEHIND / 2
-        close = {} if is_settled else {sentence: 0.0 for _, _, some in in_doubt for sentence in some}
-        if close and self._vectors is not None:
-            with suppress(ModelError):
-                vectors = self._model.embed([sentence[:_SHORT_CHARACTERS] for sentence in close])
-                cosines = vectors @ self._vectors.T / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
-                close = dict(zip(close, (cosines - self._excess).max(axis=1).tolist(), strict=True))
-        for candidate, cosine, some in read:
-            best = max((close.get(sentence, 0.0) for sentence in some), default=0.0)
-            candidates.append(candidate._replace(evidence=candidate.evidence + max(cosine, best)))
-        least = max([self._enough, *(each.evidence - _BEHIND for each in candidates)])
-        return sorted((each for each in candidates if each.evidence >= least), key=lambda each: -each.evidence)
+        best = [each for each in found if each.candidate.rank != _REPLY][:_CLOSELY_READ]
+        is_settled = bool(best) and best[0].evidence > self._enough + _BEHIND / 2
+        in_doubt = [each for each in best if 0 < self._enough - each.evidence < _WITHIN_REACH and not is_settled]
+        close = self._closeness([sentence for each in in_doubt for sentence in each.sentences])
+        scored = [
+            candidate._replace(evidence=candidate.evidence + max([cosine, *(close.get(one, 0) for one in some)]))
+            for candidate, cosine, some in found
+        ]
+        passing: dict[int, Candidate] = {}
+        for each in sorted(scored, key=lambda each: (each.rank, -each.evidence)):
+            leader = max(other.evidence for other in scored if other.rank <= each.rank)
+            if each.evidence >= max(self._enough, leader - _BEHIND):
+                passing.setdefault(each.row, each)
+        return list(passing.values())
 
-    def _read(self, found: _Found) -> tuple[Candidate, float, list[str]]:
-        """The memory's evidence but for meaning, its cosine, and the sentences that are worth embedding alone."""
-        content, wanted = found.content, set(self._words)
+    def _closeness(self, some: list[str]) -> dict[str, float]:
+        if some and self._vectors is not None:
+            with suppress(ModelError):
+                cosines = _unit(self._model.embed([one[:_SHORT_CHARACTERS] for one in some])) @ self._vectors.T
+                return dict(zip(some, (cosines - self._handicaps).max(axis=1).tolist(), strict=True))
+        return {}
+
+    def _candidates(self, store: Store, allowed: Array, row: int, content: Content, cosine: float) -> Iterator[_Found]:
+        """The memory itself, unless it only asks for something; and the reply to it, if it asks."""
+        asking = share_asking(content.text) if content.author == "user" and content.metadata.get(CAPTURED) else 0
+        reply = reply_to(store, row) if asking else None
+        if asking == 1 and reply is None:
+            return
+        wanted, is_short = set(self._words), len(content.text) <= _SHORT_CHARACTERS
         each = [sentence for sentence in sentences(content.text) if " " in sentence] or [content.text]
         each.sort(key=lambda sentence: -len(wanted.intersection(word_keys(sentence))))
         # A long text shares a word or two with anything, so there they must stand in one sentence.
-        is_short = len(content.text) <= _SHORT_CHARACTERS
         labels = " ".join((*content.tags, content.context or ""))
         shared = wanted.intersection(word_keys(f"{content.text if is_short else each[0]} {labels}"))
-        # So does a long prompt.
-        chance = len(self._words) > 20
-        evidence = _WORD * min(max(len(shared) - chance, 0), 2) + _IDENTIFIER * bool(shared & self._identifiers)
+        by_chance = len(wanted) > _MANY_WORDS
+        evidence = _WORD * min(max(len(shared) - by_chance, 0), 2) + _IDENTIFIER * bool(shared & self._identifiers)
         evidence -= _PER_DOUBLING * min(max(math.log2(len(content.text) / _LONG_CHARACTERS), 0), 2)
-        if content.author == "assistant":
-            evidence -= _AGENT
-        elif content.metadata.get(CAPTURED):
-            evidence -= _ASKING * share_asking(content.text)
-        some = [] if len(each) == 1 else each[:_SENTENCES] if is_short else each[: bool(shared)]
-        return Candidate(found.row, evidence, each[0] if shared else ""), found.cosine, some
+        if asking < 1:
+            rank = _AGENT if content.author == "assistant" else _PERSON
+            passage = "" if is_short else each[0] if len(shared) > 1 else self._closest_window(store, row, content.text)
+            own = Candidate(row, evidence - _ASKING * asking - _BY_AGENT * (rank == _AGENT), passage, rank)
+            yield _Found(own, cosine, [] if len(each) == 1 else each[: _SENTENCES if is_short else bool(shared)])
+        replies = sum(found.candidate.rank == _REPLY for found in self._found)
+        if reply is not None and allowed[reply] and replies < _REPLIES:
+            yield _Found(Candidate(reply, evidence - _ASKING, "", _REPLY), cosine, [])
+
+    def _closest_window(self, store: Store, row: int, text: str) -> str:
+        index, pieces = store.index(), windows(text)
+        if self._vectors is None or index.documents.windows[row] != len(pieces):
+            return ""
+        return pieces[int(index.windows.dots(index.windows_of(np.array([row])), self._vectors).max(axis=1).argmax())]
+
+
+def _unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30))

@@ -20,6 +20,7 @@ _LASTING = re.compile(
     r"|in this (?:repo|repository|project|codebase))\b",
     re.IGNORECASE,
 )
+_CONDITION = re.compile(r"\b(?:all|each|only|when|before|unless|rather than|instead of)\b|, not\b", re.IGNORECASE)
 
 
 def sentences(text: str) -> list[str]:
@@ -38,5 +39,12 @@ def sets_a_rule(text: str) -> bool:
 
 def share_asking(text: str) -> float:
     """The share of its sentences that are questions or tasks. It is 1 for code alone, and 0 if it sets a rule."""
-    asking = [bool(_ASKING.search(each)) for each in sentences(without_code(text))] or [True]
+    asking = list(map(_asking, sentences(without_code(text)))) or [1]
     return 0.0 if sets_a_rule(text) else sum(asking) / len(asking)
+
+
+def _asking(sentence: str) -> float:
+    """A task with a condition, such as "write dates as ISO, not as words", may be a rule, and counts for half."""
+    if not _ASKING.search(sentence):
+        return 0
+    return 0.5 if "?" not in sentence and _CONDITION.search(sentence) else 1

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import Literal, cast
 
+import numpy as np
 import pykka
 from msgspec.structs import replace
 
@@ -20,7 +21,7 @@ from ebbtide.commands.transaction import Submit
 from ebbtide.events.errors import ModelError, StoreError
 from ebbtide.projections.ids import row_of
 from ebbtide.projections.table import Array
-from ebbtide.recall.conversations import CAPTURED, held_by, reply_to, worth_a_brief
+from ebbtide.recall.conversations import held_by, worth_a_brief
 from ebbtide.recall.filters import scope_numbers, unexpired
 from ebbtide.recall.gate import Gate
 from ebbtide.recall.ordering import with_conflicts, with_versions
@@ -28,7 +29,6 @@ from ebbtide.recall.population import Population
 from ebbtide.recall.ranking import Ranked
 from ebbtide.recall.records import record
 from ebbtide.store.store import Store
-from ebbtide.text.requests import share_asking
 from ebbtide.text.small_talk import is_small_talk
 
 BRIEF_TOKENS, PROMPT_TOKENS = 600, 400
@@ -53,12 +53,13 @@ class Conversation:
         with self._runtime.priority, self._runtime.store as store:
             people, allowed = self._people(store)
             rows = self._with_rivals(store, allowed, worth_a_brief(store, people, allowed, self._now))
-            entries = [self._entry(store, row) for row in islice(rows, _MOST_IN_A_BRIEF)]
-            held = None if afresh else held_by(store, people, self._name).memories
+            entries = _distinct(self._entry(store, row) for row in islice(rows, _MOST_IN_A_BRIEF))
+            held = None if afresh else held_by(store, people, self._name)
         entries = [entry for entry in entries if entry.record.pinned or not entry.record.outdated_by]
         text, given = written(entries, BRIEF_TOKENS)
         if held is not None:
-            text, given = written((each for each in entries if each.row in given and not held[each.row]), BRIEF_TOKENS)
+            missing = [row for row in given if not (held.given[row] or held.said[row])]
+            text, given = written((entry for entry in entries if entry.row in missing), BRIEF_TOKENS)
         return text, RecordTurn(self._name, None, given, afresh=afresh, brief=True)
 
     def compacted(self) -> Step:
@@ -77,7 +78,7 @@ class Conversation:
                 people, allowed = self._people(store)
                 held, meta = held_by(store, people, self._name), store.state.meta
                 # A server soon embeds this conversation's own turns by itself, and they are not searched for.
-                waiting = people.unembedded[~held.memories[people.unembedded] | (not runtime.model.warm)]
+                waiting = people.unembedded[~held.said[people.unembedded] | (not runtime.model.warm)]
                 words_waiting = people.index.documents["length"][people.unembedded].sum() if len(waiting) else 0
                 parts = gate.parts(people) if allowed.any() and not (gate.is_vague or is_small_talk(words)) else []
             if held.awaits_brief:
@@ -105,17 +106,18 @@ class Conversation:
     def _bearing(self, gate: Gate) -> list[Entry]:
         with self._runtime.store as store:
             people, allowed = self._people(store)
-            if allowed.any():
+            held = held_by(store, people, self._name)
+            if (allowed := allowed & ~held.said).any():
                 gate.search(store, people, allowed)
-        passing = gate.passing()
+        passages = {each.row: each.passage for each in gate.passing()}
         with self._runtime.store as store:
-            people, allowed = self._people(store)
-            held = held_by(store, people, self._name).memories
-            passages = {self._answer(store, each.row): each.passage for each in passing if allowed[each.row]}
-            rows = [row for row in passages if row is not None and allowed[row]]
-            # What the conversation holds keeps its place, or asking twice would bring up the next best each time.
-            rows = list(self._with_rivals(store, allowed, rows[:_MOST_FOR_A_PROMPT]))
-            entries = [self._entry(store, row, passages.get(row, "")) for row in rows if not held[row]]
+            allowed = self._people(store)[1]  # something may have been forgotten meanwhile
+            # What was given before keeps its place, or asking twice would bring up the next best each time.
+            rows = self._with_rivals(store, allowed, [row for row in passages if allowed[row]][:_MOST_FOR_A_PROMPT])
+            entries = [self._entry(store, row, passages.get(row, "")) for row in rows]
+        is_held = set(np.flatnonzero(held.given | held.said).tolist()).__contains__
+        known = {entry.record.text for entry in entries if is_held(entry.row)}
+        entries = _distinct(entry for entry in entries if entry.record.text not in known)
         return sorted(entries, key=lambda entry: entry.record.author == "assistant")
 
     def _people(self, store: Store) -> tuple[Population, Array]:
@@ -126,13 +128,6 @@ class Conversation:
         """A memory brings those that contradict it or have replaced it."""
         ranked = with_conflicts(store.state, allowed, (Ranked(row, 0, {}) for row in rows))
         return (each.row for each in with_versions(store.state, allowed, ranked, self._now))
-
-    @staticmethod
-    def _answer(store: Store, row: int) -> int | None:
-        """An earlier request says nothing itself, but its reply may."""
-        content = store.content(row)
-        is_request = content and content.author == "user" and content.metadata.get(CAPTURED)
-        return reply_to(store, row) if content and is_request and share_asking(content.text) == 1 else row
 
     def _entry(self, store: Store, row: int, passage: str = "") -> Entry:
         memory = record(store, row, self._now)
@@ -150,3 +145,11 @@ class Conversation:
             return None
         fields = capture(text, author=author, conversation=self._name, scope=self._scopes[-1], client=self._client)[0]
         return drafted(Arguments(**fields)) if fields else None
+
+
+def _distinct(entries: Iterable[Entry]) -> list[Entry]:
+    """The same words from two conversations are two memories until the merge actor has seen them."""
+    first: dict[str, Entry] = {}
+    for entry in entries:
+        first.setdefault(entry.record.text, entry)
+    return list(first.values())

@@ -126,6 +126,22 @@ def test_an_earlier_question_gives_its_reply_and_not_itself(agent):
     assert "the agent said) The mock answered" in given and "Why" not in given
 
 
+def test_asking_often_or_in_this_conversation_does_not_crowd_out_the_answer(agent, memory):
+    one = agent("one")
+    for number in range(14):
+        one.ask(f"The staging database port {number} is not the one to use, I think.")
+        agent(f"other {number}").send("UserPromptSubmit", prompt=ASKING)
+    memory.remember("Staging listens on 6543.")
+    assert "6543" in one.ask(ASKING)
+
+
+def test_the_same_words_from_two_conversations_are_given_once(agent):
+    for session in ("one", "two"):
+        agent(session).ask(PORT)
+    three = agent("three")
+    assert three.ask(ASKING).count("6543") == 1 and not three.ask(ASKING)
+
+
 def test_the_users_words_come_before_the_agents_and_are_not_cast_in_doubt_by_them(agent, memory, clock):
     agent("first").ask(PORT)
     clock.advance(days=1)
