@@ -17,16 +17,18 @@ import numpy as np
 from ebbtide.events.content import Content
 from ebbtide.events.errors import ModelError
 from ebbtide.projections.table import Array
+from ebbtide.recall.calibration import calibration_of
 from ebbtide.recall.conversations import CAPTURED, reply_to
 from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.keyword import Matches
 from ebbtide.recall.meaning import closeness
+from ebbtide.recall.passages import passage
 from ebbtide.recall.population import Population
 from ebbtide.recall.shortlist import Shortlist, distinct
 from ebbtide.store.store import Store
+from ebbtide.text.languages import ENGLISH, language_of
 from ebbtide.text.requests import sentences, share_asking, without_code
-from ebbtide.text.words import MAX_TERMS, Term, word_keys
-from ebbtide.text.windows import windows
+from ebbtide.text.words import MAX_TERMS, Term, packed_words, word_keys
 
 _ENOUGH, _PER_TENFOLD = 0.32, 0.06  # among 20 short memories, and the rise for each ten times as many
 _WORD, _IDENTIFIER = 0.1, 0.1  # for each of two shared words, and for a shared name or number from code
@@ -56,7 +58,7 @@ _FROM_CODE = re.compile(r"\d{3}|\w[._]\w|[a-z][A-Z]")
 class Candidate(NamedTuple):
     row: int
     evidence: float
-    passage: str  # the part that fits best, or empty
+    passage: str  # the start of the part that fits best, or empty
     rank: int  # a person's words go first, then the agent's, then its reply to a like request
 
 
@@ -73,22 +75,20 @@ class _Found(NamedTuple):
 _PERSON, _AGENT, _REPLY = range(3)
 
 
-def _telling(text: str) -> list[int]:
-    return [word for word in word_keys(text) if not word & 1 and word not in _EVERYDAY]
-
-
 class Gate:
     """One prompt. `parts` and `search` need the store's lock. `embed` and `passing` use the model, without it."""
 
     def __init__(self, prompt: str, model: GuardedEmbedder) -> None:
         self._prompt, self._model = prompt, model
         prose = without_code(prompt)
-        self._words = list(dict.fromkeys(_telling(prose) + _telling(prompt)))[: 2 * MAX_TERMS]
-        self._identifiers = set(_telling(" ".join(filter(_FROM_CODE.search, prompt.split()))))
+        self._language = language_of(prose)
+        self._words = list(dict.fromkeys(self._telling(prose) + self._telling(prompt)))[: 2 * MAX_TERMS]
+        self._terms = [Term((word,)) for word in self._words[:MAX_TERMS]]
+        self._identifiers = set(self._telling(" ".join(filter(_FROM_CODE.search, prompt.split()))))
         self._vectors: Array | None = None
         self._found: list[_Found] = []
         self._enough = _ENOUGH
-        self._handicaps = np.zeros(1)
+        self._handicaps: Array = np.zeros(1)
 
     @property
     def is_vague(self) -> bool:
@@ -101,26 +101,39 @@ class Gate:
         if len(prompt) <= _SHORT_CHARACTERS:
             return [prompt]
         prose = without_code(prompt)
-        whole = prose if len(_telling(prose)) >= 3 else prompt
+        whole = prose if len(self._telling(prose)) >= 3 else prompt
         each = list(dict.fromkeys(sentences(prose) + sentences(prompt)[-20:]))[:200]
-        words = list({word: None for sentence in each for word in _telling(sentence)})
+        words = list({word: None for sentence in each for word in self._telling(sentence)})
         holders = sum(np.array([len(rows) for rows, _ in people.index.find(scope, words)]) for scope in people.scopes)
         worth = {
             word: 1 / math.sqrt(count) for word, count in zip(words, np.atleast_1d(holders), strict=False) if count
         }
-        each.sort(key=lambda sentence: -sum(worth.get(word, 0) for word in _telling(sentence)) / len(sentence) ** 0.25)
+        each.sort(
+            key=lambda sentence: -sum(worth.get(word, 0) for word in self._telling(sentence)) / len(sentence) ** 0.25
+        )
         ends = whole if len(whole) <= 2 * half else f"{whole[:half]} {whole[-half:]}"
         return [ends, *(sentence[:half] for sentence in each[:_PARTS])]
+
+    def _telling(self, text: str) -> list[int]:
+        """The keys of its words, read in the prompt's language, but for those that any prompt may have."""
+        keys = dict.fromkeys(memoryview(packed_words(text, self._language)).cast("Q"))
+        return [word for word in keys if not word & 1 and word not in _EVERYDAY]
 
     def embed(self, parts: list[str]) -> None:
         self._vectors = _unit(self._model.embed(parts))
 
     def search(self, store: Store, people: Population, allowed: Array) -> None:
-        matches = Matches(people, allowed, [Term((word,)) for word in self._words[:MAX_TERMS]])
+        matches = Matches(people, allowed, self._terms)
+        # To an English model, all texts in another language are alike.
+        is_english_only = calibration_of(people.state.meta.embedder).reads_only_english
+        if is_english_only and self._language != ENGLISH:
+            self._vectors = None
         vectors = self._vectors if len(people.windows) else None
         probes = [None] if vectors is None else list(vectors)
         rows = distinct(*(some for probe in probes for some in Shortlist(people, matches, probe).among(allowed)))
         embedded = (people.index.documents["windows"].take(rows) > 0) & (vectors is not None)
+        if is_english_only:
+            embedded &= people.index.documents["language"].take(rows) == ENGLISH
         cosines = 0.4 * matches.coverage(rows)  # without a vector, words stand in for meaning
         if vectors is not None and embedded.any():
             self._handicaps = _PART * (np.arange(len(vectors)) > 0)
@@ -165,27 +178,22 @@ class Gate:
             return
         wanted, is_short = set(self._words), len(content.text) <= _SHORT_CHARACTERS
         each = [sentence for sentence in sentences(content.text) if " " in sentence] or [content.text]
-        each.sort(key=lambda sentence: -len(wanted.intersection(word_keys(sentence))))
+        each.sort(key=lambda sentence: -len(wanted.intersection(self._telling(sentence))))
         # A long text shares a word or two with anything, so there they must stand in one sentence.
         labels = " ".join((*content.tags, content.context or ""))
-        shared = wanted.intersection(word_keys(f"{content.text if is_short else each[0]} {labels}"))
+        shared = wanted.intersection(self._telling(f"{content.text if is_short else each[0]} {labels}"))
         by_chance = len(wanted) > _MANY_WORDS
         evidence = _WORD * min(max(len(shared) - by_chance, 0), 2) + _IDENTIFIER * bool(shared & self._identifiers)
         evidence -= _PER_DOUBLING * min(max(math.log2(len(content.text) / _LONG_CHARACTERS), 0), 2)
         if asking < 1:
             rank = _AGENT if content.author == "assistant" else _PERSON
-            passage = "" if is_short else each[0] if len(shared) > 1 else self._closest_window(store, row, content.text)
-            own = Candidate(row, evidence - _ASKING * asking - _BY_AGENT * (rank == _AGENT), passage, rank)
+            vector = None if self._vectors is None else self._vectors[0]
+            part = each[0] if len(shared) > 1 else passage(store, row, content.text, self._terms, vector)[:100]
+            own = Candidate(row, evidence - _ASKING * asking - _BY_AGENT * (rank == _AGENT), part, rank)
             yield _Found(own, cosine, [] if len(each) == 1 else each[: _SENTENCES if is_short else bool(shared)])
         replies = sum(found.candidate.rank == _REPLY for found in self._found)
         if reply is not None and allowed[reply] and replies < _REPLIES:
             yield _Found(Candidate(reply, evidence - _ASKING, "", _REPLY), cosine, [])
-
-    def _closest_window(self, store: Store, row: int, text: str) -> str:
-        index, pieces = store.index(), windows(text)
-        if self._vectors is None or index.documents.windows[row] != len(pieces):
-            return ""
-        return pieces[int(index.windows.dots(index.windows_of(np.array([row])), self._vectors).max(axis=1).argmax())]
 
 
 def _unit(vectors: Array) -> Array:

@@ -175,6 +175,12 @@ def test_forgotten_and_expired_memories_are_not_given(agent, memory, clock):
     assert not agent("first").ask(ASKING) and not agent("second").start()
 
 
+def test_in_a_language_that_the_model_cannot_read_words_decide(agent):
+    agent("first").ask("Тестовая база данных работает на порту 6543.")
+    assert not agent("second").ask("Напиши стихотворение про осень и дождь")
+    assert "6543" in agent("third").ask("На каком порту работает тестовая база?")
+
+
 def test_without_a_model_words_decide(open_memory, shop):
     memory = open_memory("plain", embedder=None)
     memory.remember(PORT)
