@@ -17,7 +17,7 @@ import numpy as np
 from ebbtide.events.content import Content
 from ebbtide.events.errors import ModelError
 from ebbtide.projections.table import Array
-from ebbtide.recall.calibration import calibration_of
+from ebbtide.recall.calibration import MULTILINGUAL, calibration_of
 from ebbtide.recall.conversations import CAPTURED, reply_to
 from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.keyword import Matches
@@ -31,6 +31,7 @@ from ebbtide.text.requests import sentences, share_asking, without_code
 from ebbtide.text.words import MAX_TERMS, Term, packed_words, word_keys
 
 _ENOUGH, _PER_TENFOLD = 0.32, 0.06  # among 20 short memories, and the rise for each ten times as many
+_MORE_FOR_MULTILINGUAL = 0.06  # that model finds unrelated texts closer
 _WORD, _IDENTIFIER = 0.1, 0.1  # for each of two shared words, and for a shared name or number from code
 _BY_AGENT, _ASKING, _PART = 0.05, 0.15, 0.15  # off for the agent's words, a request, and one sentence of a long prompt
 _PER_DOUBLING, _LONG_CHARACTERS = 0.06, 200  # off for a text that is twice, or four times, that long
@@ -140,6 +141,7 @@ class Gate:
             each = np.array([closeness(people, rows[embedded], vector, 0, 0)[1] for vector in vectors])
             cosines[embedded] = (each - self._handicaps[:, None]).max(axis=0)
         self._enough = _ENOUGH + _PER_TENFOLD * math.log10(max(len(people.rows), len(people.windows), 20) / 20)
+        self._enough += _MORE_FOR_MULTILINGUAL * (people.state.meta.embedder == MULTILINGUAL)
         for place in np.argsort(-(cosines + 2 * _WORD * matches.bm25(rows)), kind="stable")[:_LOOKED_AT]:
             if len(self._found) < _CANDIDATES and (content := store.content(row := int(rows[place]))):
                 self._found += self._candidates(store, allowed, row, content, float(cosines[place]))

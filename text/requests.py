@@ -16,11 +16,11 @@ _ASKING = re.compile(
 )
 _LASTING = re.compile(
     r"\b(?:always|never|remember|from now on|going forward|in future|by the way|fyi|note that|for the record|must"
-    r"|keep in mind|whenever|every|prefer|convention|policy|decided|we(?: do not| don['’]t)? (?:use|keep|run|deploy)"
-    r"|in this (?:repo|repository|project|codebase))\b",
+    r"|keep in mind|heads up|whenever|prefer|convention|policy|decided|we(?: do not| don['’]t)? (?:use|keep|run|deploy)"
+    r"|in this (?:repo|repository|project|codebase)|our \w+(?: \w+)? (?:is|are|runs?|uses?|lives?))\b",
     re.IGNORECASE,
 )
-_CONDITION = re.compile(r"\b(?:all|each|only|when|before|unless|rather than|instead of)\b|, not\b", re.IGNORECASE)
+_CONDITION = re.compile(r"\b(?:all|each|every|only|when|before|unless|rather than|instead of)\b|, not\b", re.IGNORECASE)
 
 
 def sentences(text: str) -> list[str]:

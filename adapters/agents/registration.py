@@ -26,7 +26,7 @@ class _Receipt(msgspec.Struct):
     created: list[Place] = []  # the objects and lists that it made; the empty place is the file itself
     folders: list[str] = []
     replaced_server: Any = None
-    ending: str | None = None  # the white space at the end of the file
+    inserted: str = ""  # into a TOML file, with the blank lines that taking out the table would leave behind
 
 
 class ConfigFile:
@@ -92,10 +92,11 @@ class ConfigFile:
         if self._server:
             old = self.server()
             if not _is_our_server(old):
-                before = self.before or ""
-                receipt.replaced_server, receipt.ending = old, before[len(before.rstrip()) :]
+                receipt.replaced_server = old
             kept = old if isinstance(old, dict) and "command" in old else {}  # such as its variables
             self._put(self._server, kept | client.server(store))
+            if old is None and isinstance(self._document, TomlDocument):
+                receipt.inserted = _insertion(self._untouched, self._document.text)
         if self._events and client.name == "cursor" and self.get("version") is None:
             self._put(("version",), 1)
             receipt.created.append(("version",))
@@ -121,8 +122,10 @@ class ConfigFile:
                 document.delete(place)
         if ("version",) in receipt.created and self.get("version") and not self.get("hooks"):
             document.delete(("version",))
-        if receipt.ending is not None and isinstance(document, TomlDocument) and document.text != self._untouched:
-            document.text = document.text.rstrip() + receipt.ending
+        with suppress(ValueError):
+            cut = TomlDocument(self._untouched.replace(receipt.inserted, "", 1))
+            if receipt.inserted and cut.data() == document.data():
+                document.text = cut.text
 
     def save(self) -> None:
         if (text := self.text) == self.before:
@@ -163,6 +166,11 @@ class ConfigFile:
 def config_files(client: Client) -> list[ConfigFile]:
     """All are read before any is changed, so a client is never left half set up by a file that cannot be parsed."""
     return [ConfigFile(client, path) for path in dict.fromkeys((client.servers_file, client.hooks_file)) if path]
+
+
+def _insertion(before: str, after: str) -> str:
+    start = next((place for place, old in enumerate(before) if after[place : place + 1] != old), len(before))
+    return after[start : start + len(after) - len(before)]
 
 
 def _is_our_server(entry: object) -> bool:

@@ -113,8 +113,9 @@ def test_the_brief_has_statements_but_no_requests_or_replies_and_counts_no_use(a
     first.ask("Fix the typo in the footer")
     first.reply("I corrected the spelling in Footer.tsx.")
     first.ask("We always squash commits before merging.")
+    first.ask("Our CI runs on Buildkite. Can you add a lint step?")
     brief = agent("second").start()
-    assert "squash" in brief and "ooter" not in brief
+    assert "squash" in brief and "Buildkite" in brief and "ooter" not in brief
     assert {each.uses for each in memory.list(None)} == {0}
 
 
