@@ -1,5 +1,8 @@
 """Runs the benchmarks, prints a Markdown table, and writes JSON and plots."""
 
+from itertools import chain
+from bench import applications, hooks, masking, reading, replies
+from ebbtide.adapters.models.multilingual import Multilingual
 import json
 import os
 import platform
@@ -14,7 +17,8 @@ from bench import changes, datasets, growth, merges, messaging, peers, plots, qu
 from bench.corpus import Cached, corpus
 from bench.figures import Figure
 
-SUITES = ("quality", "changes", "merges", "speed", "messaging", "team", "scale", "growth")
+_WITHOUT_DIALOGUES = ("changes", "reading", "hooks", "messaging", "team", "growth")
+SUITES = ("quality", "merges", "replies", "speed", "applications", "scale", *_WITHOUT_DIALOGUES)
 
 _EXISTING = click.Path(exists=True, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -22,10 +26,13 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("suites", nargs=-1, type=click.Choice(SUITES))
-@click.option("--locomo", type=_EXISTING, help="LoCoMo's locomo10.json. Every suite but growth needs it.")
+@click.option("--locomo", type=_EXISTING, help="LoCoMo's locomo10.json.")
 @click.option("--beam", type=_EXISTING, help="BEAM's folder chats/100K.")
 @click.option("--paws", type=_EXISTING, help="PAWS-Wiki's dev.tsv.")
 @click.option("--longmemeval", type=_EXISTING, help="LongMemEval's evidence turns, in the format of changes.json.")
+@click.option("--xquad", type=_EXISTING, help="XQuAD, a store for each language, in that format.")
+@click.option("--docs", type=_EXISTING, help="Sections of documentation with questions, in that format.")
+@click.option("--passages", type=_EXISTING, help="A long file, with the passages that answer each question.")
 @click.option("--size", default=100_000, show_default=True, help="Memories for speed; scale takes ten times that.")
 @click.option("--quick", is_flag=True, help="Leave consolidation, the slowest part, out of scale.")
 @click.option("--seed", default=1, show_default=True)
@@ -36,14 +43,17 @@ def main(
     beam: Path | None,
     paws: Path | None,
     longmemeval: Path | None,
+    xquad: Path | None,
+    docs: Path | None,
+    passages: Path | None,
     size: int,
     quick: bool,
     seed: int,
     out: Path,
 ) -> None:
     """Run the named suites, or all. Peers that are not installed are left out, and shipping without mongod."""
-    if locomo is None and set(suites) != {"growth"}:
-        raise click.UsageError("every suite but growth needs --locomo")
+    if locomo is None and (needing := [suite for suite in suites or SUITES if suite not in _WITHOUT_DIALOGUES]):
+        raise click.UsageError(f"--locomo is needed for {', '.join(needing)}")
     out.mkdir(parents=True, exist_ok=True)
     sets = {"LoCoMo": list(datasets.locomo(locomo))} if locomo else {}
     sets |= {"BEAM": list(datasets.beam(beam))} if beam else {}
@@ -58,7 +68,22 @@ def main(
                 yield from changes.run(name, changes.read(path), model, scratch) if path else ()
         elif suite == "merges":
             yield from merges.paws(datasets.paws(paws), model, scratch) if paws else ()
-            yield from merges.locomo(sets["LoCoMo"], model, scratch)
+            for name, each in sets.items():
+                yield from merges.dialogues(name, each, model, scratch)
+        elif suite == "reading":
+            if xquad:
+                multilingual = Cached(out / "cache-multilingual", Multilingual())
+                yield from reading.xquad(changes.read(xquad), "default", model, scratch)
+                yield from reading.xquad(changes.read(xquad), "multilingual", multilingual, scratch)
+                multilingual.save()
+            yield from reading.docs(changes.read(docs), model, scratch) if docs else ()
+            yield from reading.passages(changes.read(passages), model, scratch) if passages else ()
+        elif suite == "hooks":
+            yield from chain(hooks.run(scratch), masking.run())
+        elif suite == "replies":
+            yield from replies.run(sets, model, scratch)
+        elif suite == "applications":
+            yield from applications.run(corpus(dialogues, size, model, seed), scratch)
         elif suite == "speed":
             yield from speed.run(corpus(dialogues, size + speed.SPARE, model, seed), scratch)
         elif suite == "messaging":

@@ -1,6 +1,7 @@
-"""Whether consolidation keeps facts: wrong merges on PAWS, and recall on LoCoMo before and after."""
+"""Whether consolidation keeps facts: wrong merges on PAWS, and recall on dialogues before and after."""
 
 import statistics
+import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -38,18 +39,18 @@ def paws(pairs: list[Pair], embedder: Embedder, scratch: Path) -> Iterator[Figur
     yield Figure("PAWS: paraphrases that cosine ≥ 0.9 would merge", _percent([close[n] for n in same]), "%")
 
 
-def locomo(dialogues: list[Dialogue], embedder: Embedder, scratch: Path) -> Iterator[Figure]:
+def dialogues(name: str, talks: list[Dialogue], embedder: Embedder, scratch: Path) -> Iterator[Figure]:
+    """With the change model, as a user's store would be consolidated."""
     now = datetime(2026, 1, 1, tzinfo=UTC)
-    with Memory.open(scratch / "aging", background=False, embedder=embedder, clock=lambda: now) as memory:
-        searches = load(memory, dialogues)
-        before = recall_at_10(dialogues, searches)
+    with Memory.open(scratch / name, background=False, embedder=embedder, detector="model", clock=lambda: now) as memory:
+        searches = load(memory, talks)
+        before, began = recall_at_10(talks, searches), time.process_time()
         report = memory.consolidate()
-        change = abs(recall_at_10(dialogues, searches) - before)
-        yield Figure("LoCoMo: change in recall@10 after consolidation", change, at_most=0.01)
-        turns = sum(len(talk.turns) for talk in dialogues)
-        yield Figure("LoCoMo: reviews per 100 turns", 100 * report.reviews / turns, at_most=2)
+        turns = sum(len(talk.turns) for talk in talks)
+        yield Figure(f"{name}: processor time a turn, to consolidate", (time.process_time() - began) * 1000 / turns, "ms")
+        yield Figure(f"{name}: recall@10 lost by consolidation", before - recall_at_10(talks, searches), at_most=0.01)
+        yield Figure(f"{name}: reviews per 100 turns", 100 * report.reviews / turns, at_most=2)
         now += timedelta(days=400)
         memory.consolidate()
-        change = abs(recall_at_10(dialogues, searches) - before)
-        yield Figure("LoCoMo: change in recall@10 after 400 idle days", change, at_most=0.01)
-        yield Figure("LoCoMo: replay reaches the live digest", memory.replay().digest == memory.digest(), at_least=1)
+        yield Figure(f"{name}: recall@10 lost after 400 idle days", before - recall_at_10(talks, searches), at_most=0.01)
+        yield Figure(f"{name}: replay reaches the live digest", memory.replay().digest == memory.digest(), at_least=1)

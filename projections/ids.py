@@ -8,6 +8,7 @@ from ebbtide.events.errors import NotFoundError
 from ebbtide.projections.state import Owner, State
 
 _SHAPE = re.compile(r"[a-z][0-9a-f]{11}")
+_WITHOUT_ZEROS = re.compile(r"m[0-9a-f]{5,10}")  # as compact replies give a memory's
 _LETTERS = "mtds"  # by Owner
 
 
@@ -23,6 +24,8 @@ def looks_like_id(name: str) -> bool:
 def row_of(state: State, identifier: object, kind: Owner | None = Owner.MEMORY) -> int:
     """The key slot that an id names. None accepts every kind of owner."""
     given, m = limits.string(identifier, "an id", limits.MAX_NAME), state.memories
+    if _WITHOUT_ZEROS.fullmatch(given):
+        given = f"m{given[1:]:0>11}"
     row = int(given[1:8], 16) if looks_like_id(given) else m.size
     if row < m.size and m.last_change[row] and kind in (None, m.owner[row]) and id_of(state, row) == given:
         return row

@@ -52,11 +52,6 @@ def short_id(id: str) -> str:
     return f"m{int(id[1:], 16):05x}"
 
 
-def _full_id(value: object) -> object:
-    is_short = isinstance(value, str) and re.fullmatch("m[0-9a-f]{5,10}", value)
-    return f"m{str(value)[1:]:0>11}" if is_short else value
-
-
 def _number(value: object) -> object:
     """A number in a string is read as that number, but true is not read as 1."""
     if isinstance(value, bool):
@@ -72,7 +67,6 @@ def expiry(text: str) -> datetime:
 
 
 Tags = Annotated[list[str] | None, BeforeValidator(_tags)]
-Id = Annotated[str, BeforeValidator(_full_id)]
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 Count = Annotated[int, BeforeValidator(_number)]
 Fraction = Annotated[float, BeforeValidator(_number)]

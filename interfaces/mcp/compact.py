@@ -10,7 +10,7 @@ from mcp.server import MCPServer
 from ebbtide import InvalidInputError, Record
 from ebbtide.events import limits
 from ebbtide.interfaces.mcp import lines, paging, saving
-from ebbtide.interfaces.mcp.arguments import Count, Fraction, Id, Name, Tags, expiry, filters_of, short_id
+from ebbtide.interfaces.mcp.arguments import Count, Fraction,  Name, Tags, expiry, filters_of, short_id
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.hints import READS, REMOVES, REPLACES
 from ebbtide.interfaces.mcp.replies import clipped, encoded, size
@@ -64,7 +64,7 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
         return "\n".join([lines.listed(binding, hits, query) if hits else "No memories match.", *filter(None, notices)])
 
     @server.tool(annotations=READS, structured_output=False)
-    def memory_get(id: Id, offset: Count | None = None) -> str:
+    def memory_get(id: str, offset: Count | None = None) -> str:
         """One memory in full, with its source. One from a note comes with the rest of its section."""
         record = binding.record(id)
         details = encoded({name: value for name in _DETAILS if (value := getattr(record, name))})
@@ -97,7 +97,7 @@ def _register_writing(server: MCPServer[Any], binding: Binding) -> None:
         content: str,
         tags: Tags = None,
         importance: Fraction = 0.5,
-        supersedes: Id | None = None,
+        supersedes: str | None = None,
         expires: str | None = None,
         personal: bool = False,
     ) -> str:
@@ -124,7 +124,7 @@ def _register_writing(server: MCPServer[Any], binding: Binding) -> None:
         return said
 
     @server.tool(annotations=REMOVES, structured_output=False)
-    def memory_forget(id: Id) -> str:
+    def memory_forget(id: str) -> str:
         """Hide a wrong or unwanted memory. Its owner can undo this."""
         binding.record(id)
         forgotten = memory.forget(id)

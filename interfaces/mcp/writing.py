@@ -13,7 +13,7 @@ from mcp.server import MCPServer
 from ebbtide import Changed, InvalidInputError, NotFoundError, Review
 from ebbtide.events import limits
 from ebbtide.interfaces.mcp import replies, saving, views
-from ebbtide.interfaces.mcp.arguments import Count, Fraction, Id, Tags, expiry
+from ebbtide.interfaces.mcp.arguments import Count, Fraction,  Tags, expiry
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.hints import ADDS, REMOVES, REPLACES
 from ebbtide.interfaces.mcp.replies import NOTE, REPLY_BYTES, Reply, excerpt
@@ -180,7 +180,7 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
 
 def register_erase(server: MCPServer[Any], binding: Binding) -> None:
     @server.tool(annotations=REMOVES)
-    def memory_erase(id: Id) -> Reply:
+    def memory_erase(id: str) -> Reply:
         """Destroy a memory and its versions, with no undo. Only when the user asks."""
         binding.record(id)
         erasure = binding.memory.erase(id)
