@@ -24,6 +24,7 @@ from ebbtide.events.base import Status
 from ebbtide.events.errors import InvalidInputError, RefusedError, StoreError
 
 _IDENTITY = ("text", "author", "conversation", "at")
+_RELEASED_LIMIT = 100_000  # release 1.0 cut a longer text into parts
 _BATCH = 500
 _BATCH_CHARACTERS = 4_000_000
 
@@ -122,6 +123,10 @@ class Loader:
         return parts
 
     def _add(self, file: str, item: Item) -> None:
+        if len(item.fields["text"]) > _RELEASED_LIMIT:
+            whole = item.former or (item.fields,)
+            parts = (each | {"text": part} for each in whole for part, _, _ in pieces(each["text"], _RELEASED_LIMIT))
+            item = item._replace(former=tuple(parts))
         for fields, draft in self.checked(file, item):
             id, former = self._held.synced(draft.scope, fields), self._held.former(draft.scope, item)
             if former and all(item.former[0].get(name) == fields.get(name) for name in _IDENTITY):

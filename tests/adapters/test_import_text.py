@@ -11,6 +11,7 @@ from ebbtide import EbbtideError
 from ebbtide.adapters.files.markdown import chunks, front_matter
 from ebbtide.adapters.files.textfiles import read_text
 from ebbtide.adapters.transfer import import_path
+from ebbtide.events.limits import MAX_TEXT
 
 from support import texts
 
@@ -194,7 +195,11 @@ def test_plain_text_is_read_by_paragraph_or_by_line(memory, tmp_path, content, e
     assert texts(memory.list(order="oldest")) == expected
 
 
-@pytest.mark.parametrize("text", ["x" * 350_000, " ".join(map(str, range(50_000)))], ids=["equal parts", "words"])
+@pytest.mark.parametrize(
+    "text",
+    ["x" * (MAX_TEXT * 7 // 2), " ".join(f"{n:x>99}" for n in range(MAX_TEXT // 40))],
+    ids=["equal parts", "words"],
+)
 def test_a_text_past_the_limit_is_split_and_nothing_is_lost(memory, tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
     import_path(memory, tmp_path / "a.txt")

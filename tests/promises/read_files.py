@@ -91,6 +91,7 @@ MENDED = {
     "invalid.md": "---\ndate: 2026-01-02\ntags: [a\nA stray line\n---\nThe wheel squeaks.\n",
     "Ines.md": "## Food\nAsked [[Tomas]] about nuts. #diet\n\nLikes:\n- Figs\n- Rye\n",
     "secret.json": json.dumps([{"role": "user", "content": "Log in with DB_PASSWORD=tr0ub4dor9"}]),
+    "long.txt": " ".join(map(str, range(30_000))),
     "diary.txt": "2026-01-05 09:00 - Kiln: lit\n2026-01-05 17:00 - Kiln: off\n",
 }
 
