@@ -3,6 +3,7 @@
 # A name is imported when it is first used, so that a coding agent's hook can start without numpy, or even `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ebbtide._async import AsyncMemory
     from ebbtide._erasure import Erasure
     from ebbtide._memory import Memory
     from ebbtide._reader import Page, Reader
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from ebbtide.recall.reviews import Review
 
 __all__ = [
+    "AsyncMemory",
     "Backup",
     "Changed",
     "Contrast",
@@ -78,6 +80,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "_async": "AsyncMemory",
     "_erasure": "Erasure",
     "_memory": "Memory",
     "_reader": "Page Reader",

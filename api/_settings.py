@@ -22,6 +22,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     beads: str | None = None  # the folder in which to run `bd`
     judge: str | None = None  # "provider" or "provider:model"
     replica: str | None = None  # a MongoDB URI
+    shared: str | None = None  # a MongoDB URI: the log is there, and the folder is a cache
     capture: bool | str = True  # whether coding agents' hooks save prompts and replies; also "on" or "off"
     capture_off_in: tuple[str, ...] | str = ()  # projects in which they do not, by folder or by scope
 

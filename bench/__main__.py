@@ -1,21 +1,37 @@
 """Runs the benchmarks, prints a Markdown table, and writes JSON and plots."""
 
-from itertools import chain
-from bench import applications, hooks, masking, reading, replies
-from ebbtide.adapters.models.multilingual import Multilingual
 import json
 import os
 import platform
 import shutil
 import tempfile
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import click
 
-from bench import changes, datasets, growth, merges, messaging, peers, plots, quality, scale, speed, team
+from bench import (
+    applications,
+    changes,
+    datasets,
+    growth,
+    hooks,
+    masking,
+    merges,
+    messaging,
+    peers,
+    plots,
+    quality,
+    reading,
+    replies,
+    scale,
+    speed,
+    team,
+)
 from bench.corpus import Cached, corpus
 from bench.figures import Figure
+from ebbtide.adapters.models.multilingual import Multilingual
 
 _WITHOUT_DIALOGUES = ("changes", "reading", "hooks", "messaging", "team", "growth")
 SUITES = ("quality", "merges", "replies", "speed", "applications", "scale", *_WITHOUT_DIALOGUES)

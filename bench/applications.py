@@ -11,8 +11,7 @@ from typing import Any
 
 from bench.corpus import Corpus
 from bench.figures import Figure, seconds
-from ebbtide import Memory
-from ebbtide._async import AsyncMemory
+from ebbtide import AsyncMemory, Memory
 
 _SAVES = 2000
 _FILTERS: dict[str, dict[str, Any]] = {

@@ -42,15 +42,21 @@ def paws(pairs: list[Pair], embedder: Embedder, scratch: Path) -> Iterator[Figur
 def dialogues(name: str, talks: list[Dialogue], embedder: Embedder, scratch: Path) -> Iterator[Figure]:
     """With the change model, as a user's store would be consolidated."""
     now = datetime(2026, 1, 1, tzinfo=UTC)
-    with Memory.open(scratch / name, background=False, embedder=embedder, detector="model", clock=lambda: now) as memory:
+    with Memory.open(
+        scratch / name, background=False, embedder=embedder, detector="model", clock=lambda: now
+    ) as memory:
         searches = load(memory, talks)
         before, began = recall_at_10(talks, searches), time.process_time()
         report = memory.consolidate()
         turns = sum(len(talk.turns) for talk in talks)
-        yield Figure(f"{name}: processor time a turn, to consolidate", (time.process_time() - began) * 1000 / turns, "ms")
+        yield Figure(
+            f"{name}: processor time a turn, to consolidate", (time.process_time() - began) * 1000 / turns, "ms"
+        )
         yield Figure(f"{name}: recall@10 lost by consolidation", before - recall_at_10(talks, searches), at_most=0.01)
         yield Figure(f"{name}: reviews per 100 turns", 100 * report.reviews / turns, at_most=2)
         now += timedelta(days=400)
         memory.consolidate()
-        yield Figure(f"{name}: recall@10 lost after 400 idle days", before - recall_at_10(talks, searches), at_most=0.01)
+        yield Figure(
+            f"{name}: recall@10 lost after 400 idle days", before - recall_at_10(talks, searches), at_most=0.01
+        )
         yield Figure(f"{name}: replay reaches the live digest", memory.replay().digest == memory.digest(), at_least=1)

@@ -1,10 +1,17 @@
 """The content of a memory, such as its text and tags, which events hold in encrypted form."""
 
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 
 from ebbtide.events.limits import MAX_LABELS, MAX_METADATA_BYTES
+
+
+def _united(own: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:
+    """A label that differs from one of its own only in Unicode form is not another."""
+    known = {normalize("NFC", label) for label in own}
+    return own + tuple(label for label in others if normalize("NFC", label) not in known)
 
 
 class Content(msgspec.Struct, frozen=True, array_like=True, forbid_unknown_fields=True, gc=False):
@@ -26,8 +33,8 @@ class Content(msgspec.Struct, frozen=True, array_like=True, forbid_unknown_field
         """This content, plus whatever labels and metadata only `other` has."""
         return msgspec.structs.replace(
             self,
-            tags=tuple(dict.fromkeys(self.tags + other.tags)),
-            entities=tuple(dict.fromkeys(self.entities + other.entities)),
+            tags=_united(self.tags, other.tags),
+            entities=_united(self.entities, other.entities),
             extracted=self.extracted and other.extracted,
             context=self.context or other.context,
             source=self.source or other.source,

@@ -15,7 +15,7 @@ from fastapi import Body, Depends, FastAPI, HTTPException
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from openai import AsyncOpenAI
 
-from ebbtide._async import AsyncMemory
+from ebbtide import AsyncMemory
 
 MODEL = os.environ["ASSISTANT_MODEL"]
 USERS = json.loads(os.environ["ASSISTANT_USERS"])  # by token. Put your own sign-in in its place.

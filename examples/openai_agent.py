@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from agents import Agent, RunContextWrapper, Runner, function_tool, set_default_openai_api, set_tracing_disabled
 
-from ebbtide._async import AsyncMemory
+from ebbtide import AsyncMemory
 
 set_tracing_disabled(True)  # traces would hold copies of the memories, which no erasure reaches
 set_default_openai_api("chat_completions")  # which local servers speak too

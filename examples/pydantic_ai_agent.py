@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from pydantic_ai import Agent, RunContext
 
-from ebbtide._async import AsyncMemory
+from ebbtide import AsyncMemory
 
 
 @dataclass

@@ -1,8 +1,6 @@
 """The memories that one may outdate, or be outdated by. This cheap gate keeps the change model off most pairs."""
 
 import math
-from ebbtide.text.requests import sentences
-from ebbtide.text.tense import announces_a_change
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -22,7 +20,9 @@ from ebbtide.recall.shortlist import Shortlist, distinct
 from ebbtide.store.store import Store
 from ebbtide.text import conflicts, wording
 from ebbtide.text.languages import language_of
+from ebbtide.text.requests import sentences
 from ebbtide.text.small_talk import is_small_talk
+from ebbtide.text.tense import announces_a_change
 from ebbtide.text.windows import windows
 from ebbtide.text.words import terms_of, word_keys
 

@@ -1,6 +1,5 @@
 """The types of tools' arguments, lenient in the ways that models get them wrong."""
 
-import re
 from datetime import datetime, time
 from typing import Annotated, Any, TypedDict
 

@@ -10,7 +10,7 @@ from mcp.server import MCPServer
 from ebbtide import InvalidInputError, Record
 from ebbtide.events import limits
 from ebbtide.interfaces.mcp import lines, paging, saving
-from ebbtide.interfaces.mcp.arguments import Count, Fraction,  Name, Tags, expiry, filters_of, short_id
+from ebbtide.interfaces.mcp.arguments import Count, Fraction, Name, Tags, expiry, filters_of, short_id
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.hints import READS, REMOVES, REPLACES
 from ebbtide.interfaces.mcp.replies import clipped, encoded, size

@@ -18,7 +18,7 @@ from ebbtide.interfaces.mcp.guard import Guard, is_loopback, split_host
 from ebbtide.interfaces.mcp.monitoring import Monitor, Timing
 from ebbtide.interfaces.mcp.server import Server
 
-MAX_BODY_BYTES = 2 * 1024 * 1024  # room for the longest text and metadata, even with every character escaped
+MAX_BODY_BYTES = 16 * 1024 * 1024  # room for the longest text and metadata, even with every character escaped
 
 _STOP_SECONDS = 2  # a live feed never ends by itself
 

@@ -13,7 +13,7 @@ from mcp.server import MCPServer
 from ebbtide import Changed, InvalidInputError, NotFoundError, Review
 from ebbtide.events import limits
 from ebbtide.interfaces.mcp import replies, saving, views
-from ebbtide.interfaces.mcp.arguments import Count, Fraction,  Tags, expiry
+from ebbtide.interfaces.mcp.arguments import Count, Fraction, Tags, expiry
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.hints import ADDS, REMOVES, REPLACES
 from ebbtide.interfaces.mcp.replies import NOTE, REPLY_BYTES, Reply, excerpt

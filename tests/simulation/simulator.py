@@ -7,7 +7,6 @@ order, in groups, twice, or into a commit that fails. Each actor's pass is a cor
 proposal, so passes interleave with each other and with callers. No thread runs, so a seed always gives the same run.
 """
 
-from ebbtide.events.units import to_datetime
 import argparse
 import random
 import tempfile
@@ -36,6 +35,7 @@ from ebbtide.commands.using import Access, Touch
 from ebbtide.events import vocabulary as v
 from ebbtide.events.base import Verdict
 from ebbtide.events.codec import kind_of
+from ebbtide.events.units import to_datetime
 from ebbtide.projections.digest import digest
 from ebbtide.projections.ids import id_of, row_of
 from ebbtide.projections.reviews import waiting
