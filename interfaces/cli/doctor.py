@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from ebbtide import DamagedStoreError, EbbtideError, Memory
 from ebbtide._settings import load_settings, store_folder
+from ebbtide.actors.detector import DetectorWorker
 from ebbtide.adapters.agents import checks
 from ebbtide.adapters.agents.clients import Client, clients
 from ebbtide.adapters.agents.projects import scopes_for
@@ -91,7 +92,7 @@ def _models(memory: Memory, stored: str | None, backlog: dict[str, int]) -> Iter
     else:
         yield Finding("ok", subject, f"{name} works; {backlog.get('embedder', 0):,} memories wait to be embedded")
     settings, published = load_settings(memory.path), changes.PUBLISHED
-    if settings.detector != "model" and not settings.detector == settings.embedder == "default":
+    if not any(isinstance(worker, DetectorWorker) for worker in memory._runtime.workers()):
         yield Finding("ok", "Change model", "it is switched off")
     elif (Path(settings.model_dir).expanduser() / "changes").exists() if settings.model_dir else published.cached():
         yield Finding("ok", "Change model", "it is on this machine")

@@ -17,6 +17,7 @@ from ebbtide.interfaces.hooks.answering import answer
 from ebbtide.interfaces.hooks.faults import recent_faults
 from ebbtide.interfaces.hooks.listener import answering_hooks
 from ebbtide.recall.brief import tokens_in
+from ebbtide.transfer import import_path
 
 from support import texts
 from support.agents import context_in, home, repository, run_hook  # noqa: F401
@@ -224,6 +225,23 @@ def test_cursor_and_vscode_are_answered_in_their_own_forms(agent, memory, shop):
     assert len(memory.list(project_scope(shop))) == 2
     vscode = agent(None, client="vscode")
     assert "6543" in context_in(vscode.send(None, hookEventName="SessionStart", sessionId="v", source="new"))
+
+
+def test_importing_the_transcript_adds_only_what_the_hooks_missed(agent, memory, shop, tmp_path):
+    turns = [("user", f"{PORT}\nDB_PASSWORD=swordfish"), ("assistant", "I put it in settings.py."), ("user", ASKING)]
+    agent("one").ask(turns[0][1])
+    agent("one").reply(turns[1][1])
+    common, before = {"sessionId": "one", "cwd": str(shop), "timestamp": "2026-01-05T09:00:07Z"}, memory.position
+    lines = (
+        common
+        | {"type": role, "uuid": f"u{n}", "parentUuid": f"u{n - 1}" if n else None}
+        | {"message": {"role": role, "content": [{"type": "text", "text": text}]}}
+        for n, (role, text) in enumerate(turns)
+    )
+    (file := tmp_path / "one.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    report = import_path(memory, file)
+    assert (report.imported, report.repeats) == (1, 2)
+    assert not memory.events(before, kind=["edited", "repeated"])
 
 
 # The real process
