@@ -76,13 +76,15 @@ def gate(memory: Memory, half: str, *, pooled: bool = False) -> Counter[str]:
     return counts
 
 
-def _median_ms(command: list[str], events: list[dict[str, str]]) -> float:
-    times = []
+def _medians_ms(commands: list[list[str]], events: list[dict[str, str]]) -> list[float]:
+    """The commands take turns, so that a change in the machine's load falls on all of them."""
+    times: list[list[float]] = [[] for _ in commands]
     for event in events:
-        began = time.perf_counter()
-        subprocess.run(command, input=json.dumps(event).encode(), check=True, capture_output=True)
-        times.append(time.perf_counter() - began)
-    return 1000 * statistics.median(times)
+        for command, taken in zip(commands, times, strict=True):
+            began = time.perf_counter()
+            subprocess.run(command, input=json.dumps(event).encode(), check=True, capture_output=True)
+            taken.append(time.perf_counter() - began)
+    return [1000 * statistics.median(taken) for taken in times]
 
 
 def speed(scratch: Path) -> Iterator[Figure]:
@@ -98,13 +100,13 @@ def speed(scratch: Path) -> Iterator[Figure]:
     with Memory.open(store, detector="none") as memory, answering_hooks(memory):
         for project in own:
             fill(memory, project, scopes_for(folder))
-        bare, served = _median_ms([*ebbtide[:-3], "-c", "pass"], events), _median_ms(hook, events)
+        bare, served = _medians_ms([[*ebbtide[:-3], "-c", "pass"], hook], events)
     yield Figure("A prompt's hook, with a server running", served, "ms")
     yield Figure("The same, over a bare start of Python", served / bare, "×", at_most=5)
     recall = [*ebbtide, "recall", prompts[0], "--store", str(store), "--scope", scopes_for(folder)[-1]]
-    alone = _median_ms(hook, [event | {"session_id": "alone"} for event in events])
+    alone, recalled = _medians_ms([hook, recall], [event | {"session_id": "alone"} for event in events])
     yield Figure("A prompt's hook, with no server", alone, "ms")
-    yield Figure("The same, over `ebbtide recall`", alone / _median_ms(recall, events), "×", at_most=1)
+    yield Figure("The same, over `ebbtide recall`", alone / recalled, "×", at_most=1)
 
 
 def run(scratch: Path) -> Iterator[Figure]:

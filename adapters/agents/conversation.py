@@ -47,6 +47,7 @@ class Conversation:
         self._runtime, self._name, self._client = runtime, name, client
         self._scopes, self._captures = scopes, captures
         self._now = runtime.clock()
+        self.fault = ""  # something that a step had to do without
 
     def start(self, *, afresh: bool) -> Step:
         """The brief. Unless the conversation starts `afresh`, only the part that it does not hold yet."""
@@ -86,11 +87,13 @@ class Conversation:
                 return text, replace(command, said=said)
             entries = []
             if parts:
-                with suppress(ModelError):  # words alone must do
+                try:
                     runtime.model.require_match(meta)
                     gate.embed(parts)
                     if 0 < words_waiting <= _MOST_WORDS_TO_EMBED:
                         self._embed_waiting()
+                except ModelError as error:
+                    self.fault = f"memories were found by keyword only: {error}" if runtime.model.exists else ""
                 entries = self._bearing(gate)
         text, given = written(entries, PROMPT_TOKENS)
         return text, RecordTurn(self._name, said, given)

@@ -20,8 +20,9 @@ def answer(memory: Memory, request: bytes) -> bytes:
         if event := read_event(os.fsdecode(client), body):
             scopes = scopes_for(event.folder)
             captures = is_capturing(memory.path, scopes, os.fsdecode(switch) or None)
-            text, command = _step(Conversation(memory._runtime, event.session, event.client, scopes, captures), event)
-            printed, fault = event.output(text), memory._runtime.model.backoff.problem or ""
+            conversation = Conversation(memory._runtime, event.session, event.client, scopes, captures)
+            text, command = _step(conversation, event)
+            printed, fault = event.output(text), conversation.fault
             if command.said or command.memories or command.afresh or command.brief:
                 memory.writer.ask(command, timeout=LOCK_SECONDS)
     except pykka.Timeout:

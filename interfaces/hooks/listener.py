@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,8 @@ from ebbtide import Memory
 from ebbtide.interfaces.hooks import wire
 from ebbtide.interfaces.hooks.answering import answer
 from ebbtide.interfaces.hooks.entry import DEADLINE_SECONDS
+
+_LOADING_SECONDS = 10
 
 
 @contextmanager
@@ -52,9 +55,13 @@ def _stop(listener: socket.socket, path: Path) -> None:
 
 
 def _accept(memory: Memory, listener: socket.socket) -> None:
+    model, loaded_by = memory._runtime.model, time.monotonic() + _LOADING_SECONDS
     with suppress(OSError):
         while True:
             connection, _ = listener.accept()
+            if model.exists and not model.ready and time.monotonic() < loaded_by:
+                connection.close()  # alone, the hook waits for its model, where this server would go by keyword
+                continue
             threading.Thread(target=_converse, args=(memory, connection), name="ebbtide-hook", daemon=True).start()
 
 

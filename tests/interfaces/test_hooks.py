@@ -2,9 +2,12 @@
 
 import json
 import os
+import select
 import signal
+import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -19,7 +22,7 @@ from ebbtide.interfaces.hooks.listener import answering_hooks
 from ebbtide.recall.brief import tokens_in
 from ebbtide.transfer import import_path
 
-from support import texts
+from support import WordEmbedder, texts, wait_for
 from support.agents import context_in, home, repository, run_hook  # noqa: F401
 from support.cli import run
 
@@ -269,6 +272,28 @@ def test_with_a_server_a_hook_imports_next_to_nothing(memory, shop, monkeypatch)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert "ebbtide.interfaces.hooks.wire" in imported and imported.isdisjoint({"numpy", "click", "json", "socket"})
     assert wire.server_for(str(memory.path)) is None
+
+
+def test_a_server_whose_model_is_still_loading_leaves_the_hook_to_itself(open_memory):
+    loaded, embedder = threading.Event(), WordEmbedder()
+    embedder.embed = lambda texts: loaded.wait() and WordEmbedder().embed(texts)
+    memory = open_memory("starting", embedder=embedder, wait_for_model=False)
+    with answering_hooks(memory):
+        assert wire.server_for(str(memory.path)) is None
+        loaded.set()
+        wait_for(lambda: wire.server_for(str(memory.path))).close()
+
+
+def test_a_hook_fetches_no_model_but_goes_by_keyword_and_says_so(shop, tmp_path, monkeypatch):
+    with Memory.open(store := tmp_path / "s", embedder=None) as memory:
+        memory.remember(PORT)
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        monkeypatch.delenv("HF_HUB_OFFLINE")
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "empty"))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.getsockname()[1]}")
+        done = run_hook("codex", "--store", store, event=prompt_event(shop, ASKING))
+        assert not select.select([hub], [], [], 0)[0]
+    assert "6543" in context_in(done.stdout) and "by keyword" in recent_faults(1)[0]
 
 
 HOLDER = """
