@@ -1,8 +1,11 @@
 """Erasing, from the preview to the last copy."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from ebbtide.actors.runtime.system import Runtime
+from ebbtide.adapters.files.folder import SYNCED
 from ebbtide.commands.erasing import Erase, EraseTargets
 from ebbtide.events.base import LinkType
 from ebbtide.projections.ids import id_of
@@ -12,6 +15,7 @@ from ebbtide.projections.state import ERASED, Owner, State
 from ebbtide.store.store import Store
 
 _SCOPE_NAME = "The scope's name stays in the log."
+_SYNCED_NAMES = f"The store's folder {SYNCED}/ keeps the names of the file and the scope, so that a sync leaves it out."
 _BACKUPS = "Backups and exports made before now still hold it: delete them, or erase in them too."
 
 
@@ -48,10 +52,14 @@ def _unsealed_name(state: State, scope: str) -> list[str]:
     return [_SCOPE_NAME] if number >= 0 and state.scope_names.sealed_entry(state, number) is None else []
 
 
-def _workspace_files(store: Store, targets: EraseTargets) -> list[str]:
-    contents = (store.content(row) for row in targets.owners if store.state.memories.keyed[row])
-    files = (content.metadata.get("workspace_file") for content in contents if content)
-    return [f"The workspace file {file} still holds the text: delete it there." for file in files if file]
+def _files(store: Store, targets: EraseTargets) -> Iterator[str]:
+    """A file that is kept in step with the store is never written to by an erase."""
+    for content in filter(None, (store.content(row) for row in targets.owners if store.state.memories.born[row])):
+        if file := content.metadata.get("workspace_file"):
+            yield f"The workspace file {file} still holds the text: delete it there."
+        if isinstance(synced := content.metadata.get(SYNCED), dict):
+            yield f"The synced file {synced.get('file')} still holds the text: delete it there."
+            yield _SYNCED_NAMES
 
 
 def erase(runtime: Runtime, command: Erase, preview: bool) -> Erasure:
@@ -59,7 +67,7 @@ def erase(runtime: Runtime, command: Erase, preview: bool) -> Erasure:
     with runtime.store as store:
         targets = command.targets(store.state)
         notes = _unsealed_name(store.state, command.target) if command.whole_scope else _copies(store, targets)
-        files = _workspace_files(store, targets)
+        files = list(_files(store, targets))
     if not preview:
         targets = runtime.call(command)
         store.finish_erasing(again=not targets.owners)

@@ -18,7 +18,10 @@ class Calibration(NamedTuple):
 MINILM = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
-_KNOWN = {MINILM: Calibration(reads_only_english=True), MULTILINGUAL: Calibration()}
+_KNOWN = {
+    MINILM: Calibration(reads_only_english=True),
+    MULTILINGUAL: Calibration(floor=0.38, on_topic=0.52, weak=0.24, chance=0.19),  # its unrelated texts are 0.04 nearer
+}
 
 
 def calibration_of(embedder: str) -> Calibration:

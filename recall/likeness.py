@@ -29,7 +29,7 @@ _SIMILAR_WORDS = 0.5
 _SIMILAR_MEANING = 0.7
 _SHOWN = 5
 _LABEL_WORDS = 3
-_CITED_NOTE = re.compile(r"(.+\.(?:md|markdown|txt)):\d", re.IGNORECASE)
+_CITED_NOTE = re.compile(r"(.+\.(?:md|markdown|txt))(?::\d|$)", re.IGNORECASE)
 
 
 class Similar(Record, frozen=True, kw_only=True):

@@ -65,7 +65,7 @@ def with_versions(
     now: int,
     *,
     past: bool = False,
-    keeps_its_place: Callable[[int, int], bool] = lambda row, successor: False,
+    keeps_its_place: Callable[[int, int], bool] = lambda row, version: False,
 ) -> Iterator[Ranked]:
     """An outdated memory lends its place to the end of its chain, and comes just after it.
 
@@ -81,7 +81,7 @@ def with_versions(
                 [hit, *successors] if past or (latest and keeps_its_place(hit.row, latest[0])) else [*successors, hit]
             )
             earlier = predecessor_of(state, hit.row, now) if past and not latest else None
-            if earlier is not None and allowed[earlier]:
+            if earlier is not None and allowed[earlier] and not keeps_its_place(hit.row, earlier):
                 group.insert(0, Ranked(earlier, hit.score, {"predecessor": 1.0}))
         yield from (each for each in group if each.row not in shown)
         shown.update(each.row for each in group)

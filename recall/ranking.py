@@ -121,10 +121,15 @@ class Ranking:
         """Whether the query is a bare term, and no question, and this memory holds it."""
         return self._query.is_a_term and bool(self._matches.sums[row])
 
-    def keeps_its_place(self, row: int, successor: int) -> bool:
-        """Whether an outdated memory is what the query asks for: by naming its days, or a term that only it holds."""
-        is_of_named_days = self._in_days is not None and bool(self._in_days[row] > self._in_days[successor])
-        return is_of_named_days or self.is_named(row) > self.is_named(successor)
+    def keeps_its_place(self, row: int, version: int) -> bool:
+        """Whether this memory is what the query asks for, and not that earlier or later version of it.
+
+        The query may name its days, or a term that only it holds. A long text also says much that has not changed.
+        """
+        is_of_named_days = self._in_days is not None and bool(self._in_days[row] > self._in_days[version])
+        own, others = self._matches.coverage(np.array([row, version]))
+        is_asked_something_else = self._population.index.documents.length[row] > _SHORT_FACT and others < own / 3
+        return is_of_named_days or bool(is_asked_something_else) or self.is_named(row) > self.is_named(version)
 
     def hits(self, *, exact: bool = False) -> Iterator[Ranked]:
         """Best first. A reader who uses up a well-filled shortlist gets the rest from a full scan."""
@@ -172,11 +177,14 @@ class Ranking:
             yield Ranked(int(rows[place]), round(total, 6), why)
 
     def _trust_in_words(self, own: _Own) -> float:
-        """Among short facts a word or two in common is often chance, and the embedder has seen the whole of each."""
+        """A word or two in common is often chance: across languages, and among facts that the model saw whole."""
         documents, best = self._population.index.documents, own.rows[[own.keyword.argmax()]]
-        if self._vector is None or documents.conversation[best[0]] or documents.length[best[0]] > _SHORT_FACT:
+        if self._vector is None:
             return 1.0
-        return float(self._matches.coverage(best)[0]) ** 2
+        coverage = float(self._matches.coverage(best)[0])
+        if not self._model.reads_only_english and documents.language[best[0]] != self._query.language:
+            return coverage
+        return 1.0 if documents.conversation[best[0]] or documents.length[best[0]] > _SHORT_FACT else coverage**2
 
     def _adjusted(self, rows: Array, relevance: Array, turns: Turns, parts: dict[str, Array]) -> Array:
         """The score. What each further signal adds to it goes into `parts`."""

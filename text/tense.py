@@ -8,7 +8,7 @@ _PAST = re.compile(
     r"|\b(previously|formerly|originally|initially|at first|back (then|when)|in the past(?! \w))\b"
     r"|\b(previous|former|original|initial|earlier|(?<!how )(?<![- ]year[- ])old) (?!conversation|chat)[a-z]"
     rf"|\b{_WAS}\b.{{0,120}}\b(before|until|prior to|ahead of|earlier|to (begin|start) with)\b"
-    rf"|\b{_WAS}\b.{{0,80}}\b(first|at the (start|outset|beginning)|start(ed)? (out|off|with))\b"
+    rf"|\b{_WAS}\b.{{0,80}}\b(first(?!.*\bor\b)|at the (start|outset|beginning)|start(ed)? (out|off|with))\b"
     r"|\bdid\b.{0,80}\b(away|switch|migrate) from\b"
     rf"|^(before|until|prior to)\b.{{0,120}}\b{_WAS}\b",
 )

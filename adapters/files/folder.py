@@ -16,6 +16,8 @@ from ebbtide.adapters.files.fingerprints import Fingerprints
 from ebbtide.recall.records import Record
 from ebbtide.store.files import explained
 
+SYNCED = "synced"  # the key in a memory's metadata, and the folder in a store, that a sync keeps for itself
+
 _SETTLED_NS = 2 * 10**9  # the coarsest clock of a file system: a younger file can change and keep its times
 
 

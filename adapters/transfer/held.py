@@ -12,10 +12,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ebbtide.adapters.files.folder import OpenStore
+from ebbtide.adapters.files.folder import SYNCED, OpenStore
 from ebbtide.adapters.transfer.source import Entry, Item
 
-SYNCED = "synced"  # the key in a memory's metadata, and the folder in a store, that a sync keeps for itself
 _COMPARED_MESSAGES = 2000
 
 

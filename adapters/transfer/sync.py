@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ebbtide.adapters.files.folder import locked, stamp
+from ebbtide.adapters.files.folder import SYNCED, locked, stamp
 from ebbtide.adapters.files.mirror import Mirror
 from ebbtide.adapters.transfer.folders import File, Skipped, files_in
-from ebbtide.adapters.transfer.held import SYNCED, cited_file
+from ebbtide.adapters.transfer.held import cited_file
 from ebbtide.adapters.transfer.loader import Loader, Options, Target
 from ebbtide.adapters.transfer.reading import Reading
 from ebbtide.adapters.transfer.report import ImportReport

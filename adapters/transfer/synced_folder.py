@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from xxhash import xxh3_128_hexdigest
 
 from ebbtide.adapters.files.fingerprints import Fingerprints
-from ebbtide.adapters.files.folder import OpenStore, Piece
-from ebbtide.adapters.transfer.held import SYNCED, cited_file, with_zone
+from ebbtide.adapters.files.folder import SYNCED, OpenStore, Piece
+from ebbtide.adapters.transfer.held import cited_file, with_zone
 from ebbtide.adapters.transfer.loader import Options
 from ebbtide.adapters.transfer.messages import text_at, value_at
 from ebbtide.adapters.transfer.source import nameable

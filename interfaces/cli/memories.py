@@ -42,11 +42,11 @@ def remember(text: tuple[str, ...], scope: str, store: str | None, as_json: bool
         print_json(result | ({"warning": warning} if warning else {}))
         return
     click.echo(f"Already saved as {saved.id}." if saved.repeat else f"Saved {saved.id} (position {saved.position}).")
-    for other in similar:
-        click.echo(f"  {_RELATIONS[other.relation]} {other.id}: {excerpt(other.text, 120)}")
-    for earlier in may_outdate:
-        if all(earlier.id != other.id for other in similar):
-            click.echo(f"  May outdate {earlier.id}: {excerpt(earlier.text, 120)}")
+    relations = {other.id: (_RELATIONS[other.relation], other.text) for other in similar}
+    certain = {other.id for other in similar if other.relation != "similar"}
+    relations |= {other.id: ("May outdate", other.text) for other in may_outdate if other.id not in certain}
+    for id, (relation, words) in relations.items():
+        click.echo(f"  {relation} {id}: {excerpt(words, 120)}")
     if in_conflict:
         click.echo("Recall shows both until you settle it with `ebbtide review`.")
     elif may_outdate and not saved.repeat:
