@@ -221,7 +221,7 @@ def test_writers_that_race_agree_on_who_an_agent_is(memory, open_memory):
     "call",
     [
         lambda ledger, id: ledger.open(" "),
-        lambda ledger, id: ledger.open("x" * 100_001),
+        lambda ledger, id: ledger.open("x" * 1_000_001),
         lambda ledger, id: ledger.open("x", scope=None),
         lambda ledger, id: ledger.argue(id, "", "x"),
         lambda ledger, id: ledger.argue(id, "ann", "\ud800"),

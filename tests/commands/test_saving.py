@@ -51,7 +51,7 @@ def test_a_store_is_private(memory):
     [
         ({"text": ""}, "empty"),
         ({"text": " \n\t"}, "empty"),
-        ({"text": "x" * 100_001}, "100,000"),
+        ({"text": "x" * 1_000_001}, "1,000,000"),
         ({"text": b"bytes"}, "string"),
         ({"text": None}, "string"),
         ({"text": "half a pair \ud83d"}, "surrogate"),

@@ -91,8 +91,8 @@ def test_text_comes_from_standard_input_as_any_system_writes_it(encoding):
     [
         (["remember"], b"\n", 1, "empty"),
         (["remember"], b"caf\xe9", 1, "not UTF-8"),
-        (["remember"], b"x" * 500_000, 1, "100,000"),
-        (["remember", "x" * 100_001], None, 1, "100,000"),
+        pytest.param(["remember"], b"x" * 5_000_000, 1, "1,000,000", id="long input"),
+        (["remember", "x" * 1_000_001], None, 1, "1,000,000"),
         (["remember", "bad \udcff"], None, 1, "surrogate"),
         (["remember", "The van is green", "--tag", "van", "paint"], None, 2, "outside the quoted text"),
         (["remember", "x", "--importance", "nan"], None, 1, "importance"),

@@ -140,7 +140,7 @@ def test_values_come_back_exactly_after_reopening(open_memory, value):
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        ({"long": "x" * 100_001}, "the limit is 100,000"),
+        ({"long": "x" * 1_000_001}, "the limit is 1,000,000"),
         ({"when": datetime(2026, 1, 1, tzinfo=UTC)}, "holds a datetime"),
         ({1: "one"}, "not a string"),
         ("text", "must be a dict"),

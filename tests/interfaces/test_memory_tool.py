@@ -124,7 +124,7 @@ def test_no_path_leaves_the_scope_and_bad_input_is_a_tool_error(memory):
         for command in ("view", "create", "delete"):
             assert isinstance(answer(tool, command, path=path, file_text="x"), ToolError), (command, path)
     assert "does not exist" in str(answer(tool, "view", path="/memories/secret"))
-    assert "limit is 100,000" in str(answer(tool, "create", path="/memories/a", file_text="x" * 100_001))
+    assert "limit is 1,000,000" in str(answer(tool, "create", path="/memories/a", file_text="x" * 1_000_001))
     assert "file_text must be a string" in str(answer(tool, "create", path="/memories/a"))
     tool.clear_all_memory()
     assert memory.position == position
