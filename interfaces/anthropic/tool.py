@@ -16,6 +16,7 @@ from ebbtide._async import AsyncMemory
 from ebbtide.events import limits
 from ebbtide.interfaces.anthropic.files import ROOT, Files, Path, content_of, shown
 
+_COMMANDS = ("view", "create", "str_replace", "insert", "delete", "rename")
 _LONGEST_NAME_BYTES = 255
 _LISTED_LEVELS = 2
 _FOLDER_BYTES = 4096
@@ -42,6 +43,11 @@ class MemoryTool(BetaAbstractMemoryTool):
         self._memory, self._scope = memory, limits.name(scope, "scope")
         with _making_a_lock:  # a command reads and then writes, so those of one scope take turns
             self._lock = _locks.setdefault((memory.path, scope), threading.Lock())
+
+    def call(self, input: object) -> Any:
+        if not isinstance(input, dict) or input.get("command") not in _COMMANDS:
+            raise ToolError(f"memory: the command must be one of {', '.join(_COMMANDS)}")
+        return super().call(input)
 
     @contextmanager
     def _files(self) -> Iterator[Files]:

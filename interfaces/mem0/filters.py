@@ -5,6 +5,7 @@ from typing import Any
 
 from ebbtide import InvalidInputError
 from ebbtide.events import limits
+from ebbtide.recall.metadata import OPERATORS
 
 IDS = ("user_id", "agent_id", "run_id")
 
@@ -56,6 +57,10 @@ def _translated(filters: Mapping[str, Any]) -> dict[str, Any]:
                 raise InvalidInputError(f"{name} takes a list of filters, not {limits.shown(wanted)}")
             parts += [{_CONNECTIVES[name]: [_translated(each) for each in wanted]}] if wanted else []
         elif isinstance(wanted, Mapping):
+            for operator in wanted:
+                if f"${operator}" not in OPERATORS:
+                    known = ", ".join(each.removeprefix("$") for each in OPERATORS)
+                    raise InvalidInputError(f"a filter's operators are {known}; there is no {limits.shown(operator)}")
             parts.append({name: {f"${operator}": operand for operator, operand in wanted.items()}})
             if "ne" in wanted or "nin" in wanted:  # in mem0, a memory without the field fails these
                 parts.append({name: {"$ne": None}})

@@ -39,7 +39,8 @@ class Memory:
         self.llm = llm or self._config.llm
         self.memory = memory or ebbtide.Memory.open(self._config.path)
         self._owned = memory is None
-        self._settled = self._has_warned = False
+        self._has_warned = False
+        self._last_write, self._embedded_write = object(), object()
         self._updating = threading.Lock()
 
     @classmethod
@@ -90,7 +91,7 @@ class Memory:
             said = self._new(said, ids)
         payload["updated_at"] = payload.setdefault("created_at", _now())
         saves = self.memory.remember_many(self._save(message, ids, payload) for message in said)
-        self._settled = False
+        self._last_write = object()
         return {
             "results": [
                 {"id": saved.id, "memory": text, "event": "ADD"} | ({"actor_id": name, "role": role} if role else {})
@@ -144,7 +145,7 @@ class Memory:
             record = self._current(memory_id)
             changes |= {"hash": shapes.hash_of(record.text if text is None else text), "updated_at": _now()}
             self.memory.update(record.id, text=text, metadata=record.metadata | changes)
-        self._settled = False
+        self._last_write = object()
         return {"message": "Memory updated successfully!"}
 
     def delete(self, memory_id: str) -> dict[str, str]:
@@ -199,9 +200,10 @@ class Memory:
         scopes, metadata = self._selection(filters, show_expired, kwargs)
         query, most = limits.text(query, "the query"), limits.count(top_k, "top_k")
         least = _UNRELATED if threshold is None else limits.number(threshold, "threshold", 1)
-        if not self._settled and not self.memory.read_only:  # a memory is found by meaning as soon as it is added
-            self._settled = True
+        # A memory is found by meaning as soon as it is added, also by a search that begins while another embeds it.
+        if (write := self._last_write) is not self._embedded_write and not self.memory.read_only:
             self.memory.settle()
+            self._embedded_write = write
         hits = self.memory.recall(query, scope=scopes, metadata=metadata, limit=most)
         scale = (1 - _UNRELATED) * hits.confidence / ((hits and hits[0].score) or 1)
         scores = accumulate((_UNRELATED + scale * hit.score for hit in hits), min)

@@ -156,3 +156,23 @@ def test_the_async_form_serves_many_users_at_once(memory):
 
     asyncio.run(main())
     assert len(memory.scopes()) == 20
+
+
+def test_a_search_that_begins_while_another_embeds_waits_for_the_vectors_too(open_memory, model, monkeypatch):
+    mem0, during = Memory(memory=(store := open_memory(embedder=model))), []
+    mem0.add("I am allergic to peanuts", infer=False, **ANN)
+
+    def interrupted():
+        monkeypatch.delattr(store, "settle")
+        during.extend(said(mem0.search("food intolerance", filters=ANN, threshold=0.11)))
+
+    monkeypatch.setattr(store, "settle", interrupted)
+    mem0.search("food", filters=ANN)
+    assert during == ["I am allergic to peanuts"]
+
+
+@pytest.mark.parametrize("operator", ["between", "$gte"])
+def test_an_unknown_operator_is_refused_in_mem0s_words(mem0, operator):
+    with pytest.raises(ValueError, match="operators are eq, ne, ") as refusal:
+        mem0.get_all(filters={"n": {operator: 3}, **ANN})
+    assert str(refusal.value).endswith(repr(operator))

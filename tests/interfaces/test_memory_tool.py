@@ -157,3 +157,9 @@ def test_the_sdks_tool_runner_uses_it(memory, server, is_async):  # noqa: F811
     else:
         anthropic.Anthropic().beta.messages.tool_runner(tools=[MemoryTool(memory)], **request).until_done()
     assert "File created successfully" in server.requests[1].everything and memory.list()[0].text == "Keeps bees"
+
+
+@pytest.mark.parametrize("call", [{"command": "append", "path": "/memories/a"}, {}, {"command": ["view"]}, "view"])
+def test_a_command_that_does_not_exist_is_a_tool_error(memory, call):
+    with pytest.raises(ToolError, match="view, create"):
+        MemoryTool(memory).call(call)
