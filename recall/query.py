@@ -1,12 +1,14 @@
 """Finds the words, the author and the dates that a query asks for. A query has no operators or other syntax."""
 
 import re
+from collections.abc import Sequence
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from ebbtide.events.units import DAY_US
-from ebbtide.projections.search.keys import Field, key
+from ebbtide.projections.search.keys import Field, as_label, key
 from ebbtide.recall.population import Population
 from ebbtide.text.dates import has_date, named_days, without_dates
 from ebbtide.text.languages import ENGLISH, language_of
@@ -89,19 +91,31 @@ def _with_guesses(terms: list[Term], population: Population, rare: int) -> tuple
     """A word that no memory holds may be a typo for one that some do. Also gives those words, for the embedder."""
     held = iter(population.postings([key for term in terms for key in term.keys]))
     holders = [sum(len(next(held)[0]) for _ in term.keys) for term in terms]
-    unknown = [place for place, term in enumerate(terms) if holders[place] <= rare and not term.is_optional]
-    spellings = [(place, words) for place in unknown if (words := respellings(terms[place].word))]
-    meant = []
-    for place, words in spellings[:_MOST_TYPOS]:
-        keys = [key for language in {ENGLISH, *population.languages} for key in stem_keys(words, language)]
-        postings = zip(keys, population.postings(keys), strict=True)
-        counts = [len(rows) * (key not in terms[place].keys) for key, (rows, _) in postings]
+    meant, typos = [], 0
+    for place, term in enumerate(terms):
+        if holders[place] > rare or term.is_optional or typos == _MOST_TYPOS:
+            continue
+        if not (words := respellings(term.word)) or sum(_holders(population, term.keys)) > rare:
+            continue
+        typos += 1
+        forms = [
+            (word, key)
+            for language in {ENGLISH, *population.languages}
+            for word, key in zip(words, stem_keys(words, language), strict=True)
+            if key not in term.keys
+        ]
+        counts = _holders(population, [key for _, key in forms])
         if any(counts):
-            word = words[counts.index(max(counts)) % len(words)]
-            guesses = tuple(key for key in keys[words.index(word) :: len(words)] if key not in terms[place].keys)
-            terms[place] = terms[place]._replace(guesses=guesses)
-            meant += [] if holders[place] else [word]
+            best, _ = forms[counts.index(max(counts))]
+            terms[place] = term._replace(guesses=tuple(dict.fromkeys(key for word, key in forms if word == best)))
+            meant += [] if holders[place] else [best]
     return terms, meant
+
+
+def _holders(population: Population, keys: Sequence[int]) -> list[int]:
+    """How often each word is in a text, a tag or a context."""
+    counts = [len(rows) for rows, _ in population.postings([*keys, *map(as_label, keys)])]
+    return list(map(add, counts, counts[len(keys) :]))
 
 
 def _named_authors(text: str, population: Population) -> tuple[list[int], str]:

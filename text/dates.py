@@ -9,10 +9,14 @@ MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
+SHORT_MONTHS = tuple(name[:3] for name in MONTHS)
 
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
+# "Jan" is a month only beside a day or a year.
+_SHORT_MONTH = rf"(?:{'|'.join(SHORT_MONTHS)}|sept)(?(1)|(?=\.?\s+\d\d?(?:st|nd|rd|th)?\b|\s+\d{{4}}\b))"
+_ITS_DOT = r"(?:(?:(?<=\b\w{3})(?<!may)|(?<=sept))\.)"
 _DATE = re.compile(
-    rf"\b(?:{_DAY}\s+(?:of\s+)?)?({'|'.join(MONTHS)})\b(?:\s+{_DAY}\b)?(?:,?\s*(\d{{4}})\b)?"
+    rf"\b(?:{_DAY}\s+(?:of\s+)?)?({'|'.join(MONTHS)}|{_SHORT_MONTH})\b(?:{_ITS_DOT}?\s+{_DAY}\b)?(?:,?\s*(\d{{4}})\b)?"
     r"|\b((?:19|20)\d\d)-(\d\d)(?:-(\d\d))?\b|\b(?:in|of|during)\s+((?:19|20)\d\d)\b",
     re.IGNORECASE | re.ASCII,
 )
@@ -32,7 +36,7 @@ def written_dates(text: str) -> Iterator[tuple[int, int, int]]:
         day_before, month_name, day_after, year, iso_year, iso_month, iso_day, whole_year = match.groups()
         if match[0] in ("may", "march") or (match[0] == "May" and match.start() == 0):
             continue  # a verb
-        month = MONTHS.index(month_name.casefold()) + 1 if month_name else int(iso_month or 0)
+        month = SHORT_MONTHS.index(month_name[:3].casefold()) + 1 if month_name else int(iso_month or 0)
         yield int(year or iso_year or whole_year or 0), month, int(day_before or day_after or iso_day or 0)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ebbtide.text.dates import EPOCH, MONTHS, written_dates
+from ebbtide.text.dates import EPOCH, MONTHS, SHORT_MONTHS, written_dates
 
 
 class Unit(IntEnum):
@@ -68,6 +68,8 @@ CUES = " ".join(
         *_LENGTHS,
         *_PERIODS,
         *MONTHS,
+        *SHORT_MONTHS,
+        "sept",
         *map(str, range(1990, 2100)),
     )
 )

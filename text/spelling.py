@@ -15,6 +15,7 @@ def respellings(word: str) -> list[str]:
     """One slip away: two letters swapped, one too many, one left out, or one put for a near key or a like sound.
 
     People seldom get the first letter wrong, so it stays, unless it is swapped with the second.
+    The stemmer keeps "allergy" and "allergic" apart, so a word in -y also gives its adjectives.
     """
     keyboard = next((rows for rows in _KEYBOARDS if word[:1] in "".join(rows)), None)
     if not (keyboard and _SHORTEST <= len(word) <= _LONGEST and word.isalpha()):
@@ -26,4 +27,6 @@ def respellings(word: str) -> list[str]:
         if letter:
             found += [head + tail[:1] + letter + tail[1:], head + tail]
             found += [head + meant + tail for meant in _slips_for(letter, keyboard)]
+    if word.endswith("y") and len(word) > _SHORTEST:
+        found += [f"{each[:-1]}ic" for each in (word, *found) if each.endswith("y")]
     return [each for each in dict.fromkeys(found) if each != word]

@@ -32,6 +32,9 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u0640\u064b-\u065f\u0670]")  # Hebrew and Arabic vowels too
 _TURKISH_ENDING = re.compile(r"(?<=\w)['’]\w+")  # "Ankara'da"
 _NAME_IN_CODE = re.compile(r"[A-Za-z0-9_]+")
+_SHORT_PREFIX = re.compile(
+    r"(?<![\w-])([a-z]{1,2})-([a-z]{2,})(?![\w-])"
+)  # "wi-fi" and "e-mail" are also spelled as one word
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CACHED_CHUNKS = 200_000
 _LONGEST_CHUNK = 64  # that is cached, or taken for a name in code
@@ -80,7 +83,7 @@ def _split(chunk: str, language: int) -> tuple[list[str], list[str], dict[str, s
     others += map(folded, filterfalse(set(words).__contains__, _IDENTIFIER.findall(text)))
     others += [number.replace(",", "") for number in _NUMBER_WITHIN.findall(text)]
     others += [symbol for symbol in text if unicodedata.category(symbol) == "So"]
-    wholes: dict[str, str] = {}
+    wholes = {part: "".join(parts) for parts in _SHORT_PREFIX.findall(text) for part in parts}
     for name in _NAME_IN_CODE.findall(chunk) if "_" in chunk or not chunk[1:].islower() else ():
         parts = _HUMP.sub("_", name).lower().split("_") if len(name) <= _LONGEST_CHUNK else []
         if len(parts) > 1 and sum(map(len, parts)) >= 2.5 * len(parts):  # and so not a random token

@@ -108,3 +108,33 @@ def test_what_changed_gives_replacements_and_edits_before_other_news(open_memory
     memory.update(edited.id, text="The van is blue")
     *changed, other = texts(memory.recall("what changed this week?"))
     assert (sorted(changed), other) == (["The depot is in Lille", "The van is blue"], "Figs are sweet")
+
+
+def test_a_word_that_a_heading_has_is_no_typo(memory):
+    memory.remember("Two kids", context="Marta")
+    save(memory, "Martha sings")
+    assert texts(memory.recall("about Marta")) == ["Two kids"]
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [
+        ("alergy", "Ondine is allergic to penicillin"),
+        ("strategy", "A strategic review"),
+        ("wifi", "The Wi-Fi is down"),
+        ("Wi-Fi", "The wifi is down"),
+        ("emails", "Send an e-mail"),
+    ],
+)
+def test_a_form_that_the_stemmer_does_not_join_is_found(memory, query, text):
+    save(memory, text, "Figs are sweet")
+    assert texts(memory.recall(query)) == [text]
+
+
+@pytest.mark.parametrize("day", ["3 Jun", "Jun 3", "jun. 3rd", "3 Jun 2026"])
+def test_a_month_may_be_abbreviated(memory, day):
+    memory.remember("Met Jan about the sep files", at=SUNDAY - timedelta(days=11))
+    memory.remember(f"The roofer comes on {day}", at=SUNDAY - timedelta(days=40))
+    memory.remember("Figs are sweet", at=datetime(2026, 1, 5, tzinfo=UTC))
+    assert len(memory.recall(f"what happened on {day}?")) == len(memory.recall("what happened on 2026-06-03?")) == 2
+    assert texts(memory.recall("Jan")) == ["Met Jan about the sep files"]
