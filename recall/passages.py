@@ -1,14 +1,20 @@
 """What to show of a hit: the part of a long text that matched, and the lines around a line of a note."""
 
+import re
+
 import numpy as np
 
 from ebbtide.events.content import Content
+from ebbtide.events.errors import NotFoundError
+from ebbtide.projections.ids import row_of
 from ebbtide.projections.search.keys import Field, key
+from ebbtide.projections.search.metadata import path_key
 from ebbtide.projections.state import CURRENT
 from ebbtide.projections.table import Array
 from ebbtide.recall.weights import WEIGHTS
 from ebbtide.store.store import Store
 from ebbtide.text.languages import language_of
+from ebbtide.text.sources import note_of
 from ebbtide.text.windows import windows
 from ebbtide.text.words import Term, packed_words
 
@@ -18,6 +24,8 @@ _LONG_CHARACTERS = 8000  # from here a passage is twice that, as it stands for w
 _SURROUNDING_CHARACTERS = 800
 _SURROUNDING_LINES = 12
 _GAP = " … "
+_INSERTED = path_key("synced.before")
+_QUESTION = re.compile(r"[?？؟]\W*$|^(?:what|when|where|which|who|why|how)\b[^.!\n]*$", re.IGNORECASE)
 
 
 def passage(store: Store, row: int, text: str, terms: list[Term], vector: Array | None) -> str:
@@ -69,30 +77,67 @@ def _joined(text: str, pieces: list[str], run: list[int]) -> str:
 
 
 def section_rows(store: Store, row: int, content: Content) -> Array:
-    """The current memories that have this one's source and context, in the order of their saving."""
+    """The current memories that have this one's note and context, in the note's order."""
     m = store.state.memories
     if not content.source or content.author:
         return np.array([row])
-    labels = [key(Field.SOURCE, content.source), *([key(Field.CONTEXT, content.context)] if content.context else [])]
-    postings = [rows for rows, _ in store.index().find(m.scope[row], labels)]
-    rows = np.intersect1d(postings[0], postings[-1]).astype(np.intp)
+    labels = [key(Field.SOURCE, note_of(content.source))]
+    labels += [key(Field.CONTEXT, content.context)] if content.context else []
+    inserted, *postings = (rows for rows, _ in store.index().find(m.scope[row], [_INSERTED, *labels]))
+    rows = np.union1d(np.intersect1d(postings[0], postings[-1]), [row]).astype(np.intp)
     rows = rows[rows < m.size]
-    return np.union1d(rows[m["status"].take(rows) == CURRENT], [row])
+    rows = _in_order(store, rows, np.intersect1d(rows, inserted).tolist())
+    return np.asarray(rows[(m["status"].take(rows) == CURRENT) | (rows == row)])
+
+
+def _in_order(store: Store, rows: Array, inserted: list[int]) -> Array:
+    """That is the order of saving, but a line that a sync added in the middle names the line that it stands before."""
+    if not inserted:
+        return rows
+    order = np.setdiff1d(rows, inserted).tolist()
+    for row, content in zip(inserted, store.contents(inserted), strict=True):
+        synced = content.metadata.get("synced") if content else None
+        try:
+            place = order.index(row_of(store.state, synced.get("before") if isinstance(synced, dict) else None))
+        except (ValueError, NotFoundError):  # that line has left the section, or is of another store
+            place = len(order)
+        order.insert(place, row)
+    return np.array(order)
 
 
 def surroundings(store: Store, row: int, content: Content, allowed: Array, shown: set[int]) -> str | None:
-    """A short line of a note with the lines around it, unless it is alone or among those `shown`, which it adds to."""
+    """A short line of a note with the lines around it, unless it is alone or among those `shown`, which it adds to.
+
+    A question in a chat comes with its reply instead.
+    """
     room = _SURROUNDING_CHARACTERS - len(content.text)
-    if not content.source or content.author or room <= 0 or row in shown:
+    if room <= 0 or row in shown:
         return None
+    if content.author:
+        return _with_reply(store, row, content, allowed, room)
     rows = section_rows(store, row, content)
-    rows = rows[allowed.take(rows)]
-    nearest = np.argsort(np.abs(np.arange(len(rows)) - rows.searchsorted(row) - 0.25))[1:_SURROUNDING_LINES]
-    lines, others = {row: content.text}, rows[nearest].tolist()
+    order = rows[allowed.take(rows) | (rows == row)].tolist()
+    nearest = np.argsort(np.abs(np.arange(len(order)) - order.index(row) - 0.25))[1:_SURROUNDING_LINES]
+    lines, others = {row: content.text}, [order[place] for place in nearest]
     for other, found in zip(others, store.contents(others), strict=True):
         if found and found.context == content.context and not found.author:
-            lines[other] = found.text if len(found.text) <= room else f"{found.text[:room]}…"
+            lines[other] = _cut(found.text, room)
             if (room := room - len(found.text)) <= 0:
                 break
     shown.update(lines)
-    return "\n".join(lines[each] for each in sorted(lines)) if len(lines) > 1 else None
+    return "\n".join(lines[each] for each in order if each in lines) if len(lines) > 1 else None
+
+
+def _with_reply(store: Store, row: int, content: Content, allowed: Array, room: int) -> str | None:
+    after = int(store.index().documents["after"][row]) - 1
+    if not (0 <= after < len(allowed) and allowed[after] and _QUESTION.search(content.text)):
+        return None
+    reply = store.content(after)
+    # One that may be outdated is shown only as a hit of its own, which says so.
+    if not reply or reply.author in (None, content.author) or store.state.memories.is_in_change[after]:
+        return None
+    return f"{content.text}\n{reply.author}: {_cut(reply.text, room)}"
+
+
+def _cut(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[:room]}…"

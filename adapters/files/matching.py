@@ -9,7 +9,7 @@ from ebbtide.recall.records import Record
 
 _HEADINGS = re.compile(r"\A(?: {0,3}#{1,6}\s.*\n\s*)+")
 _ALIKE = 0.5  # the share of their words that two versions of a chunk have in common
-_ALIKE_IF_ALONE = 0.3  # enough where one chunk has left a section and one has come
+_ALIKE_IF_ALONE = 0.3  # enough within a section, if neither is as like any other
 _MOST_COMPARISONS = 250_000  # for one file
 
 
@@ -65,14 +65,10 @@ class Matching:
                 file = self._files[record.id]
                 old[None if file in gone else file].append((record, _words(record.text)))
         homeless = old[None] if len(old[None]) * sum(map(len, new.values())) <= _MOST_COMPARISONS else []
-        # The sections that one chunk has left, and to which one has come.
-        come = Counter((file, piece.context) for file, found in new.items() for piece, _ in found)
-        left = Counter((file, record.context) for file, found in old.items() for record, _ in found)
-        alone = {section for section, count in come.items() if count == left[section] == 1}
 
         def enough(piece: Piece, record: Record) -> float:
-            section = self._files[record.id], record.context
-            return _ALIKE_IF_ALONE if section in alone and section == (piece.file, piece.context) else _ALIKE
+            is_near = (self._files[record.id], record.context) == (piece.file, piece.context)
+            return _ALIKE_IF_ALONE if is_near else _ALIKE
 
         pairs = [
             (share, piece, record)
@@ -83,6 +79,8 @@ class Matching:
             if (piece.scope, piece.author) == (record.scope, record.author)
             and (share := _share(words, theirs)) >= enough(piece, record)
         ]
-        for _, piece, record in sorted(pairs, key=lambda pair: -pair[0]):
-            if piece.id is None and record.id in self.free:
+        rivals = Counter(each for _, piece, record in pairs for each in (piece, record.id))
+        for share, piece, record in sorted(pairs, key=lambda pair: -pair[0]):
+            is_clear = share >= _ALIKE or rivals[piece] == rivals[record.id] == 1
+            if is_clear and piece.id is None and record.id in self.free:
                 piece.id = self.free.pop(record.id).id

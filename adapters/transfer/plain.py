@@ -11,6 +11,7 @@ _HEAD_LINES = 200
 _LONGEST_PARAGRAPH_LINES = 30
 _SHORTEST_WRAPPED_LINE = 50
 _LONGEST_PARAGRAPH = 1_000_000  # bounds memory
+_SENTENCE_END = re.compile(r"[.!?] +[A-Z]")
 _BULLET = re.compile(r"[-*+•] ")
 
 
@@ -20,7 +21,13 @@ def _is_list(lines: Iterable[str]) -> bool:
         len(line) >= _SHORTEST_WRAPPED_LINE and line[-1] not in ".!?" and after[:1].islower()
         for line, after in pairwise(head)
     )
-    return all(head) and (len(head) > _LONGEST_PARAGRAPH_LINES or not wrapped)
+    return all(head) and not (wrapped and (len(head) <= _LONGEST_PARAGRAPH_LINES or _is_prose(head)))
+
+
+def _is_prose(lines: list[str]) -> bool:
+    """A long list may look wrapped by chance. In prose, most lines go on with a sentence, and many end one."""
+    going_on = sum(line[:1].islower() for line in lines)
+    return 2 * going_on > len(lines) and 4 * sum(bool(_SENTENCE_END.search(line)) for line in lines) > len(lines)
 
 
 def _paragraphs(lines: Iterable[str], *, by_line: bool) -> Iterator[tuple[int, str]]:

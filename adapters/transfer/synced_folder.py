@@ -30,6 +30,7 @@ class SyncedFolder:
     """A single file or a zip counts as a folder too. Its fingerprints are kept in the store's folder.
 
     Each memory's metadata has, under "synced", its folder and file, and which tags and metadata the file gave it.
+    One that was added above the end of its section also has the id of the line that it stands before.
     """
 
     def __init__(self, memory: OpenStore, root: Path, options: Options) -> None:
@@ -41,6 +42,8 @@ class SyncedFolder:
         self._files: dict[str, str] = {}  # by their whole paths
         self._listed: set[str] = set()
         self._adopted: dict[str, str] = {}
+        self._read: dict[str, list[Piece]] = {}
+        self._before: dict[Piece, str | None] = {}
 
     def hold(self, pages: dict[str, list[dict[str, Any]]], unread: dict[str, str]) -> None:
         """Give it the memories that each file has now, as arguments of `remember_many`."""
@@ -60,7 +63,18 @@ class SyncedFolder:
             context, at = fields.get("context") or None, with_zone(fields.get("at"))
             return Piece(file, scope, author, fields["text"], (0, 0), context=context, at=at, fields=fields)
 
-        return [Part([piece(fields)]) for fields in self._pages[file]]
+        self._read[file] = [piece(fields) for fields in self._pages[file]]
+        return [Part([each]) for each in self._read[file]]
+
+    def _line_below(self, piece: Piece) -> str | None:
+        """The next line of a new one's section that is in the store already."""
+        below: dict[str | None, str] = {}
+        for each in reversed(self._read.pop(piece.file, [])):
+            if each.id:
+                below[each.context] = each.id
+            elif not each.author:
+                self._before[each] = below.get(each.context)
+        return self._before.pop(piece, None)
 
     def stored(self, known: Fingerprints) -> list[Record]:
         scopes = {self._scope, *(each.scope for each in known.chunks.values())}
@@ -112,16 +126,21 @@ class SyncedFolder:
         placed = known.chunks.get(record.id)
         return self._files.get(path) or self._adopted.get(record.id) or (placed.file if placed and not path else None)
 
-    def _metadata(self, piece: Piece) -> dict[str, Any]:
+    def _metadata(self, piece: Piece, before: str | None) -> dict[str, Any]:
         given = piece.fields.get("metadata", {})
         tags = [tag for tag in piece.fields["tags"] if tag not in self._tags]
         own = {"folder": self._root, "file": self._path(piece.file), "tags": tags, "metadata": list(given)}
-        return {**given, SYNCED: {name: value for name, value in own.items() if value}}
+        return {**given, SYNCED: {name: value for name, value in (own | {"before": before}).items() if value}}
 
     def item(self, piece: Piece, today: date) -> dict[str, Any]:
         # A key keeps it from being merged with a memory of another file, which could then not be forgotten alone.
         key = piece.fields.get("key") or f"{_KEY}{uuid.uuid4().hex}"
-        return {**piece.fields, "text": piece.text, "key": key, "metadata": self._metadata(piece)}
+        return {
+            **piece.fields,
+            "text": piece.text,
+            "key": key,
+            "metadata": self._metadata(piece, self._line_below(piece)),
+        }
 
     def changes(self, record: Record, piece: Piece) -> dict[str, Any]:
         """What the file gave follows the file. The tags and metadata that its owner added stay."""
@@ -133,7 +152,7 @@ class SyncedFolder:
             "tags": limits.labels(list(dict.fromkeys(tags))[: limits.MAX_LABELS], "tags"),
             "context": piece.context,
             "source": piece.fields["source"],
-            "metadata": metadata | self._metadata(piece),
+            "metadata": metadata | self._metadata(piece, text_at(record.metadata, SYNCED, "before")),
             "at": piece.at or record.at,
             "importance": piece.fields.get("importance", record.importance),
             "pinned": piece.fields.get("pinned", record.pinned),

@@ -43,11 +43,18 @@ def marked(record: Record) -> str:
         marks.append(f"[{expiry(record)}]")
     if record.status != "current":
         marks.append(f"[{record.status}]")
+    speaker = [f"{excerpt(record.author, 40)}:"] if record.author else []
     if not isinstance(record, Hit):
-        return " ".join((excerpt(record.text), *marks))
-    around = [f"[in context: {excerpt(record.surroundings, _PASSAGE)}]"] if record.surroundings else []
+        return " ".join((*speaker, excerpt(record.text), *marks))
+    around = [f"[in context: {_around(record)}]"] if record.surroundings else []
     part = ["[a part; `ebbtide show` gives the whole]"] * (record.passage != record.text)
-    return " ".join((excerpt(record.passage, _PASSAGE), *marks, *part, *around))
+    return " ".join((*speaker, excerpt(record.passage, _PASSAGE), *marks, *part, *around))
+
+
+def _around(hit: Hit) -> str:
+    """Its surroundings on one line, with "…" where its own text stands."""
+    lines = f"\n{hit.surroundings}\n".replace(f"\n{hit.text}\n", "\n…\n", 1).splitlines()
+    return excerpt(" / ".join(filter(str.strip, lines)), _PASSAGE)
 
 
 def print_changed(changed: Changed, words: str, as_json: bool) -> None:

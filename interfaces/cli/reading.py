@@ -26,6 +26,7 @@ from ebbtide.interfaces.cli.output import (
 )
 from ebbtide.interfaces.findings import finding_about
 from ebbtide.recall.ordering import ORDERS
+from ebbtide.text.sources import note_of
 
 _SECTION_LINES = 100
 _BROUGHT_ALONG = {"successor": "it outdates a hit, whose score it takes", "predecessor": "it held before a hit"}
@@ -189,9 +190,8 @@ def show(id: str, store: str | None, as_json: bool) -> None:
         if len(section := memory.section(id)) > 1:
             heading("Its section")
             print_table(("id", "text"), [(each.id, printable(each.text)) for each in section[:_SECTION_LINES]])
-            notice(
-                f"The whole note: ebbtide list --order oldest --source {shlex.quote(printable(record.source or ''))}"
-            )
+            note = shlex.quote(printable(note_of(record.source or "")))
+            notice(f"The whole note: ebbtide list --order oldest --source {note}")
         if links:
             heading("Links")
             rows = []

@@ -181,8 +181,8 @@ def export(
 ) -> None:
     """Export memories as JSON Lines, Markdown or CSV.
 
-    Without FILE, the export goes to standard output. JSON Lines is the complete form: importing it gives
-    the same memories, tiers and links.
+    Without FILE, the export goes to standard output. Importing JSON Lines gives the same memories, tiers and
+    links. The format "full" adds every version and event, as a person's request for their data needs.
     """
     if file and output:
         raise click.UsageError("name the file once, as FILE or with --output")

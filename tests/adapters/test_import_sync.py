@@ -162,3 +162,25 @@ def test_the_command_watches_a_folder_even_after_it_was_replaced(folder, tmp_pat
         finally:
             process.terminate()
     assert process.returncode == 0
+
+
+def test_a_line_that_is_added_later_has_its_place_in_the_section(memory, sync):
+    mooring, tender, rent = LINES
+    for lines in (
+        LINES,
+        ["Berth: north", mooring, "Depth is two metres", "Fuel at noon", tender, rent, "Sold in May"],
+        ["Keys: office", "Berth: north", mooring, "Depth is three metres", "Gate shuts early", "Fuel at noon", rent],
+    ):
+        sync({"boat.md": "# Boat\n" + "".join(f"- {line}\n" for line in lines)})
+        (hit,) = memory.recall("mooring", limit=1)
+        assert [each.text for each in memory.section(hit.id)] == hit.surroundings.split("\n") == lines
+        position = memory.position
+        assert [each.text for each in memory.as_of(position).section(hit.id)] == lines
+        assert (sync().repeats, memory.position) == (len(lines), position)
+
+
+def test_a_short_edit_keeps_its_id_though_a_line_is_added_beside_it(memory, sync):
+    sync()
+    rent = ids(memory)["Rent: 900"]
+    sync({"boat.md": BOAT.replace("900", "950") + "- Sold in May\n"})
+    assert ids(memory)["Rent: 950"] == rent

@@ -55,3 +55,20 @@ def test_a_line_of_a_note_brings_its_neighbours_and_a_way_to_the_rest(memory):
     assert texts(memory.section(saved[1].id)) == lines and "red button" in memory.brief("reset router").split("\n")[0]
     memory.forget(saved[1].id)
     assert memory.recall("reset router")[0].surroundings == f"{lines[0]}\n{lines[2]}"
+
+
+def test_a_question_in_a_chat_brings_its_reply(memory):
+    turns = [
+        ("Tom", "what's the wifi password"),
+        ("Ana", "pinecone"),
+        ("Tom", "The towels are packed"),
+        ("Ana", "Good"),
+        ("Tom", "Ferry at nine?"),
+        ("Tom", "Never mind"),
+    ]
+    saved = memory.remember_many({"text": text, "author": author, "conversation": "trip"} for author, text in turns)
+    assert memory.recall("wifi password")[0].surroundings == "what's the wifi password\nAna: pinecone"
+    assert memory.recall("wifi password", author="Tom")[0].surroundings is None
+    assert memory.recall("towels")[0].surroundings is memory.recall("ferry")[0].surroundings is None
+    memory.forget(saved[1].id)
+    assert memory.recall("wifi password")[0].surroundings is None
