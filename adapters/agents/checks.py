@@ -1,12 +1,14 @@
-"""Checks what a client's files say about Ebbtide, for `ebbtide doctor`."""
+"""Checks what a client's files say about Ebbtide, for `ebbtide doctor`, and which stores they name."""
 
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ebbtide.adapters.agents.clients import PROGRAM, Client
-from ebbtide.adapters.agents.registration import ConfigFile
+from ebbtide.adapters.agents.registration import ConfigFile, config_files
+from ebbtide.events.errors import InvalidInputError
 
 Trouble = tuple[str, str]  # what is wrong, and how to mend it
 
@@ -28,8 +30,24 @@ def commands_in(files: list[ConfigFile]) -> list[list[str]]:
 
 
 def stores_in(files: list[ConfigFile]) -> list[Path]:
-    named = (words[words.index("--store") + 1] for words in commands_in(files) if "--store" in words[:-1])
+    """A server that was registered by hand may name its store in a variable."""
+    commands = (
+        [part for word in words for part in word.split("=", word.startswith("--"))] for words in commands_in(files)
+    )
+    named = [words[words.index("--store") + 1] for words in commands if "--store" in words[:-1]]
+    variables = server.get("env") if isinstance(server := files[0].server(), dict) else None
+    if not named and isinstance(variables, dict) and variables.get("EBBTIDE_STORE"):
+        named.append(str(variables["EBBTIDE_STORE"]))
     return [Path(store).expanduser() for store in dict.fromkeys(named)]
+
+
+def stores_in_use(some: Iterable[Client]) -> list[Path]:
+    """The stores on this machine that these clients name. A client whose files cannot be parsed names none."""
+    named = []
+    for client in some:
+        with suppress(InvalidInputError):
+            named += stores_in(config_files(client))
+    return [store for store in dict.fromkeys(named) if store.is_absolute() and store.is_dir()]
 
 
 def troubles(client: Client, files: list[ConfigFile]) -> Iterator[Trouble]:

@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,9 +26,9 @@ class Client(NamedTuple):
     transcripts: Path | None = None  # if `ebbtide import` reads them
     next_step: str = "Restart it."
 
-    def server(self, store: Path) -> dict[str, Any]:
+    def server(self, store: Path, options: Sequence[str] = ()) -> dict[str, Any]:
         project = ["--project"] if self.hooks_file else []  # a client without hooks has no folder to work in
-        words = [*PROGRAM, "mcp", "--compact", *project, "--store", str(store)]
+        words = [*PROGRAM, "mcp", "--compact", *project, *options, "--store", str(store)]
         if self.name == "cursor":  # it starts servers in the home folder, and has no setting for that
             words = ["/bin/sh", "-c", 'cd "$0" 2>/dev/null; exec "$@"', "${workspaceFolder}", *words]
         kind = {"type": "stdio"} if self.name in ("claude-code", "cursor", "vscode") else {}

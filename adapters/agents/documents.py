@@ -3,10 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import getitem
 from typing import Any, Protocol
 
 import tomlkit
+
+from ebbtide.events.errors import InvalidInputError
 
 Place = tuple[str | int, ...]  # the keys and indexes that lead to a value
 
@@ -39,15 +44,36 @@ class TomlDocument:
         self._edit(place, None)
 
     def _edit(self, place: Place, value: Any) -> None:
-        mark = "\ufeff" * self.text.startswith("\ufeff")
-        parent: Any = (document := tomlkit.parse(self.text.removeprefix(mark)))
-        for key in place[:-1]:
-            parent = parent[key]
-        if value is None:
-            del parent[place[-1]]
-        else:
-            parent[place[-1]] = value
-        self.text = mark + tomlkit.dumps(document)
+        """Beside dotted keys, tomlkit may put a new table where it swallows the keys below. It then goes last."""
+        mark, newline = "\ufeff" * self.text.startswith("\ufeff"), "\r\n" if "\r\n" in self.text else "\n"
+        wanted = _changed(self.data(), place, value)
+        edited = [mark + tomlkit.dumps(_changed(tomlkit.parse(self.text.removeprefix(mark)), place, value))]
+        if isinstance(value, dict):
+            table = tomlkit.dumps(reduce(lambda inner, key: {str(key): inner}, reversed(place), value))
+            edited.append(self.text + f"\n{table}".replace("\n", newline))
+        for text in edited:
+            with suppress(ValueError):
+                if _settings(TomlDocument(text).data()) == _settings(wanted):
+                    self.text = text
+                    return
+        raise InvalidInputError(f"cannot change {'.'.join(map(str, place))} without disturbing other settings")
+
+
+def _settings(table: dict[str, Any], place: Place = ()) -> dict[Place, str]:
+    """Each value by its place. Empty tables do not count, since one that is only implied goes with its last member."""
+    found: dict[Place, str] = {}
+    for key, value in table.items():
+        found |= _settings(value, (*place, key)) if isinstance(value, dict) else {(*place, key): repr(value)}
+    return found
+
+
+def _changed(document: Any, place: Place, value: Any) -> Any:
+    parent = reduce(getitem, place[:-1], document)
+    if value is None:
+        del parent[place[-1]]
+    else:
+        parent[place[-1]] = value
+    return document
 
 
 @dataclass
@@ -65,7 +91,8 @@ class JsonDocument:
     """With `relaxed`, the text may have comments and trailing commas."""
 
     def __init__(self, text: str, *, relaxed: bool = False) -> None:
-        self.text = text if text.strip("\ufeff \t\r\n") else "{}\n"
+        is_empty = re.fullmatch(r"(?:[\ufeff\s]|//[^\n]*+|/\*(?:(?!\*/).)*+\*/)*+", text, re.DOTALL)
+        self.text = text + "\n" * ("/" in text.rpartition("\n")[2]) + "{}\n" if is_empty else text
         self._relaxed = relaxed
 
     def data(self) -> Any:

@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -93,8 +94,11 @@ class ConfigFile:
             old = self.server()
             if not _is_our_server(old):
                 receipt.replaced_server = old
-            kept = old if isinstance(old, dict) and "command" in old else {}  # such as its variables
-            self._put(self._server, kept | client.server(store))
+            if isinstance(old, dict) and "command" in old:  # its variables, options and comments stay
+                for name, value in client.server(store, _own_options(old)).items():
+                    self._put((*self._server, name), value)
+            else:
+                self._put(self._server, client.server(store))
             if old is None and isinstance(self._document, TomlDocument):
                 receipt.inserted = _insertion(self._untouched, self._document.text)
         if self._events and client.name == "cursor" and self.get("version") is None:
@@ -113,10 +117,14 @@ class ConfigFile:
                 is_alone_in_group = len(place) > 3 and len(self.get(*place[:4])) == 1
                 document.delete(place[:3] if is_alone_in_group else place)
         if self._server and _is_our_server(self.server()):
-            if receipt.replaced_server is None:
+            if (old := receipt.replaced_server) is None:
                 document.delete(self._server)
+            elif isinstance(old, dict) and "command" in old:
+                for name in self._client.server(Path()).keys() & self.server().keys():
+                    place = (*self._server, name)
+                    self._put(place, old[name]) if name in old else document.delete(place)
             else:
-                document.put(self._server, receipt.replaced_server)
+                document.put(self._server, old)
         for place in sorted(set(receipt.created), key=len, reverse=True):
             if place and self.get(*place) in ({}, []):
                 document.delete(place)
@@ -171,6 +179,17 @@ def config_files(client: Client) -> list[ConfigFile]:
 def _insertion(before: str, after: str) -> str:
     start = next((place for place, old in enumerate(before) if after[place : place + 1] != old), len(before))
     return after[start : start + len(after) - len(before)]
+
+
+def _own_options(server: dict[str, Any]) -> list[str]:
+    """What its owner gave to `ebbtide mcp` beyond what `setup` gives, such as `--scope` or `--read-only`."""
+    words = [str(word) for word in server["args"]] if isinstance(server.get("args"), list) else []
+    words = words[words.index("mcp") + 1 :] if "mcp" in words else []
+    return [
+        word
+        for before, word in pairwise(["", *words])
+        if before != "--store" and word.partition("=")[0] not in ("--store", "--compact", "--project")
+    ]
 
 
 def _is_our_server(entry: object) -> bool:

@@ -1,5 +1,6 @@
 """`ebbtide setup`: connects coding agents to a store."""
 
+import os
 import shlex
 from difflib import unified_diff
 from pathlib import Path
@@ -8,6 +9,7 @@ import click
 
 from ebbtide import EbbtideError
 from ebbtide._settings import store_folder
+from ebbtide.adapters.agents.checks import stores_in_use
 from ebbtide.adapters.agents.clients import NAMES, Client, clients
 from ebbtide.adapters.agents.registration import ConfigFile, config_files
 from ebbtide.interfaces.cli.opening import open_store
@@ -25,30 +27,33 @@ def setup(names: tuple[str, ...], store: str | None, dry_run: bool, remove: bool
     """Give a coding agent memory: register the MCP server and hooks.
 
     CLIENT is claude-code, codex, gemini, cursor, claude-desktop or vscode. Without one, it is each of those that has
-    been used on this machine.
+    been used on this machine. Without --store, a client keeps the store that it has, or shares the other clients'.
     """
-    known, folder = clients(), store_folder(store)
+    known = clients()
     chosen = [known[name] for name in dict.fromkeys(names)] or [each for each in known.values() if each.folder.exists()]
     if not chosen:
         raise click.ClickException(f"found no client's settings; name one of {', '.join(NAMES)}")
-    if not (dry_run or remove):
+    is_named = store or os.environ.get("EBBTIDE_STORE")
+    folders = [[*stores_in_use([] if is_named else [each, *known.values()]), store_folder(store)][0] for each in chosen]
+    for folder in () if dry_run or remove else dict.fromkeys(folders):
         _prepare(folder)
     failed = False
-    for client in chosen:
+    for client, folder in zip(chosen, folders, strict=True):
         heading(client.title)
         try:
             _set_up(client, folder, dry_run, remove)
         except EbbtideError as error:
             notice(f"Error: {error}. That file was left alone; mend it and run this again.")
             failed = True
-    if failed:
-        raise click.exceptions.Exit(1)
     if dry_run:
         click.echo("\nThis was a dry run, and nothing was changed.")
     elif not remove:
-        click.echo(printable(f"\nMemories are kept in {folder}. `ebbtide doctor` checks that all is well."))
+        places = " and ".join(map(str, dict.fromkeys(folders)))
+        click.echo(printable(f"\nMemories are kept in {places}. `ebbtide doctor` checks that all is well."))
         if any(client.hooks_file for client in chosen):
             click.echo("Prompts and final replies are saved, with secrets masked. `ebbtide capture off` stops that.")
+    if failed:
+        raise click.exceptions.Exit(1)
 
 
 def _prepare(folder: Path) -> None:

@@ -25,6 +25,7 @@ FILES = {
     ".cursor/hooks.json": '{\n  "version": 1,\n  "hooks": {\n    "stop": [{"command": "x"}]\n  }\n}\n',
     ".config/Code/User/mcp.json": '{\n  "servers": {\n    /* a */ "a": {"env": {"API_KEY": "abc123abc123"}},\n  },\n}',
 }
+DOTTED = 'mcp_servers.docs.command = "npx"\nmodel = "x"\napproval_policy = "never"\n'
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +44,11 @@ def contents(home):  # noqa: F811
     return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
-@pytest.mark.parametrize("files", [{}, FILES, {".codex/config.toml": 'model = "x"\n'}], ids=["none", "all", "plain"])
+@pytest.mark.parametrize(
+    "files",
+    [{}, FILES, {".codex/config.toml": 'model = "x"\n'}, {".codex/config.toml": DOTTED}],
+    ids=["none", "all", "plain", "dotted"],
+)
 def test_setup_can_be_run_twice_and_remove_gives_back_the_same_bytes(home, files):  # noqa: F811
     write(home, files)
     before = contents(home)
@@ -81,6 +86,40 @@ def test_another_store_replaces_the_first_and_later_edits_survive_removal(home, 
     assert (file.read_text().count("/first"), file.read_text().count("/second")) == (0, 5)
     run("setup", "gemini", "--remove")
     assert json.loads(file.read_text()) == {"hooks": {"AfterAgent": [{"hooks": THEIR_HOOK["hooks"]}]}, "theme": "dark"}
+
+
+def test_settings_below_a_dotted_key_stay_where_they_belong(home):  # noqa: F811
+    write(home, {".codex/config.toml": DOTTED})
+    run("setup", "codex")
+    settings = tomllib.loads((home / ".codex/config.toml").read_text())
+    assert settings["mcp_servers"].pop("ebbtide").keys() == {"command", "args"} and settings == tomllib.loads(DOTTED)
+
+
+def test_a_file_with_only_comments_is_an_empty_one(home):  # noqa: F811
+    write(home, {".config/Code/User/mcp.json": "/* none */ // yet"})
+    run("setup", "vscode")
+    text = (home / ".config/Code/User/mcp.json").read_text()
+    assert text.startswith("/* none */ // yet\n") and "ebbtide" in JsonDocument(text, relaxed=True).data()["servers"]
+
+
+@pytest.mark.parametrize(
+    "named",
+    ['args = ["mcp", "--read-only", "--store=HERE"]', 'args = ["mcp", "--read-only"]\nenv.EBBTIDE_STORE = "HERE"'],
+)
+def test_a_client_keeps_its_store_and_options_and_capture_is_switched_there(home, tmp_path, monkeypatch, named):  # noqa: F811
+    monkeypatch.delenv("EBBTIDE_STORE", raising=False)
+    run("remember", "I indent with tabs", "--store", store := tmp_path / "mine")
+    named = named.replace("HERE", str(store))
+    before = f'[mcp_servers.ebbtide]\ncommand = "ebbtide"\n{named}\n# on profiles\n[profiles.x]\n'
+    write(home, {".codex/config.toml": before})
+    run("setup", "gemini", "codex")
+    server = tomllib.loads((home / ".codex/config.toml").read_text())["mcp_servers"]["ebbtide"]
+    assert server["args"][-3:] == ["--read-only", "--store", str(store)]
+    assert (home / ".gemini/settings.json").read_text().count(str(store)) == 5
+    run("capture", "off")
+    assert "off everywhere" in run("capture", "--store", store).output
+    run("setup", "codex", "--remove")
+    assert (home / ".codex/config.toml").read_text() == before
 
 
 def test_a_server_that_was_registered_by_hand_comes_back_and_a_link_stays_a_link(home, tmp_path):  # noqa: F811
