@@ -19,6 +19,18 @@ _ALPHABETS = {
 
 # What must go is between « and ». {a20} stands for 20 random characters of the alphabet "a".
 SECRETS = r"""
+password: «Tr0ub4dor&3x;Lm9»
+postgres://app:«p@ss/w0rd9x»@db:5432/shop
+redis-cli -h cache -a «S3cr3tPassw0rd» ping
+docker login -u bob -p «S3cr3tPassw0rd» registry.acme.test
+CREATE USER bob WITH PASSWORD '«opensesame»';
+CREATE USER 'app' IDENTIFIED BY '«Zx81!kqLm»';
+- name: DB_PASSWORD¶  value: «s3cr3tvalue»
+POSTGRES_PASSWORD: «swordfish»
+Server=db;User Id=sa;Password=«Wintertime»;Encrypt=true
+use «Zx81!kqLm» as the password
+user bob pass «Zx81!kqLm»
+Cookie: session=«9f8e7d6c5b4a39281706f5e4d3c2b1a0»; theme=dark
 export PAY_API_KEY=«sk-{a32}»
 my key is «sk-proj-{w48}T3BlbkFJ{w48}», why do I get a 401?
 use «sk-ant-api03-{w93}AA» for now
@@ -132,6 +144,12 @@ tokenizer = AutoTokenizer.from_pretrained("bert-base-uncased")
 APPLICATION_NAME=shop APIGATEWAY2024 ACCESSIBILITYCHECKLIST1
 use the secret from Vault at secret/data/shop/db
 the token is ERC-20 compliant
+--- PASS: TestParse/empty_input (0.00s)
+pass x86_64 as the architecture
+JWT_SECRET: SecretStr
+docker run --name mongo -p 27017:27017 mongo
+http://localhost:3000?user=sam@acme.test
+use type=submit&disabled=1 for the password form
 """
 
 

@@ -9,8 +9,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-_VALUE = r"""(?P<secret>(?<=")[^"\n]{4,200}(?=")|(?<=')[^'\n]{4,200}(?=')|[^\s"'`,;&<>]{4,4000})"""
-_PASSWORD = r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pw))"
+# A value goes on past ; and &, unless another assignment follows, as in a URL or a connection string.
+_VALUE = (
+    r"""(?P<secret>(?<=")[^"\n]{4,200}(?=")|(?<=')[^'\n]{4,200}(?=')"""
+    r"""|(?:[^\s"'`,;&<>]|[;&](?=[^\s"'`,;&<>=]++(?!=))(?!\w+ \w+=)){4,4000})"""
+)
+_PASSWORD = r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?<!--- )(?:pass|pwd|pw))"  # Go's tests print "--- PASS: Name"
 _KEY = r"(?:secret|token|credentials?|(?:api|access|account|auth|app|private|secret|signing|[_.-])key|key[_-]base)"
 _ASSIGNED = r"""\\?["'`*]{0,3}[ \t]{0,8}(?:=>|:=|[:=])[ \t*]{0,8}\\?["'`]?"""
 _SAID = r"""(?: (?:for|of|to|on) (?:[\w.@-]{1,40} ){0,3}?[\w.@-]{1,40})? (?:is now|is|was|to):? ["'`]?"""
@@ -26,19 +30,26 @@ _PREFIXES = (
 )
 # What these match is a secret unless it is a placeholder, a reference or a name in code.
 _CHOSEN = (
-    ("password", r"://[^\s:/@]{0,100}:(?P<secret>[^\s/]{3,200})@"),
+    ("password", r"://[^\s:/@]{0,100}:(?!\d+[/?,])(?P<secret>\S{3,200})@"),
     ("password", rf"(?i){_PASSWORD}(?:{_ASSIGNED}|>){_VALUE}"),
     (
         "password",
         r"""(?:\bcurl\b.{0,300}? (?:-u|--user) ["']?[^\s:]{1,100}:|\bmysql\w*\b.{0,200}? -p["']?|sshpass -p ["']?"""
+        r"""|\b(?:login|mongo\w*)\b.{0,200}? -p (?![\d:.]+\b)["']?|\bredis-cli\b.{0,200}? -a ["']?"""
+        r"""|(?:PASSWORD|with password|(?i:identified by)) ['"]"""
         rf"""|--password ["']?){_VALUE}""",
     ),
-    ("key", rf"""(?:SECRET|TOKEN|(?:API|SECRET|ACCESS)_?KEY)=["']?(?=[^\s"']{{8}}){_VALUE}"""),
+    ("key", rf"""(?:SECRET|TOKEN|(?:API|SECRET|ACCESS)_?KEY)(?:=|: )["']?(?=[^\s"']{{8}}){_VALUE}"""),
+    ("password", rf"""name: ["']?\w{{0,60}}(?:PASSWORD|SECRET|TOKEN|_KEY)["']?\s{{1,40}}value: ["']?{_VALUE}"""),
 )
 # What these match must also look random.
 _RANDOM = (
-    ("password", rf"(?i){_PASSWORD}(?:{_SAID}| [\"'`]?){_VALUE}"),
-    ("key", rf"(?i)(?:{_KEY}|[?&]sig(?:nature)?|\bsessionid){_ASSIGNED}{_VALUE}"),
+    ("password", rf"(?i){_PASSWORD}(?:{_SAID}|(?<!pass) [\"'`]?){_VALUE}"),
+    ("password", rf"(?i)\buser(?:name)?:? [\w.@-]{{1,60}},? (?:and )?pass [\"'`]?{_VALUE}"),
+    ("password", rf"(?i)(?<!\S)[\"'`]?{_VALUE}[\"'`]? (?:as|is|for) (?:the|my|our) (?:\w+ )?password\b"),
+    ("password", rf"(?i)\b(?:creds|credentials|login)(?: is| are|:) [\w.@-]{{1,60}} ?[/:] ?{_VALUE}"),
+    ("token", r"/api/webhooks/\d+/(?P<secret>[\w-]{30,200})"),
+    ("key", rf"(?i)(?:{_KEY}|[?&]sig(?:nature)?|\bsessionid|\bcookie: [\w.-]{{1,40}}){_ASSIGNED}{_VALUE}"),
     ("key", rf"(?i)(?:\bkey|{_KEY})(?:{_SAID}|:? [\"'`]?)(?=\S{{16}}){_VALUE}"),
     ("token", r"(?i)\b(?:bearer|authorization: (?:basic|token)) (?P<secret>[\w.~+/=-]{12,4000})"),
     ("token", r"://(?P<secret>\w{20,200})@"),
@@ -114,7 +125,9 @@ def _is_chosen(found: re.Match[str]) -> bool:
     before, value = found.string[found.start() : found.start("secret")], found["secret"]
     if re.search(r"(?i)^(?:pass(?:word|wd)?|true|false|null|none|string)\W*$", value):
         return False
-    return not _NAME.fullmatch(value) or bool(re.search(r"""(?:["']|^[A-Z_]+=|>|\S:| -p ?)$""", before))
+    if re.fullmatch(r"[A-Z_]{5,}: ", before) and value.islower():  # a variable in YAML, and not its type in code
+        return value not in ("required", "optional", "undefined", "number", "boolean")
+    return not _NAME.fullmatch(value) or bool(re.search(r"""(?:["']|^[A-Z_]+=|^Password=|>|\S:| -p ?)$""", before))
 
 
 def _is_random(value: str) -> bool:

@@ -58,7 +58,7 @@ def test_a_secret_is_masked_with_a_note():
 
 
 def test_the_sample_of_secrets_is_masked_but_for_its_known_errors():
-    assert [text[:14] for text in masking.misses(1)] == ["the login is a", "the password i"]
+    assert [text[:14] for text in masking.misses(1)] == ["the password i"]
     assert len(masking.false_alarms(1)) <= 3
     once = [mask_secrets(text).text for text, _ in masking.sample(masking.SECRETS, 1)]
     assert not any(mask_secrets(text).kinds for text in once)
