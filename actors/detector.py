@@ -17,6 +17,7 @@ from ebbtide.actors.runtime.worker import PassContext, PostponedError, Worker
 from ebbtide.commands.deciding import Propose, Proposed
 from ebbtide.projections.state import CURRENT, Change, State
 from ebbtide.projections.table import Array
+from ebbtide.recall.conversations import states_something
 from ebbtide.recall.earlier import Pair, nearest_pairs
 from ebbtide.recall.population import Populations
 from ebbtide.store.backoff import Backoff
@@ -141,7 +142,8 @@ class DetectorWorker(Worker):
         windows = index.documents["first_window"][row : row + 1]
         vector = index.windows.floats(windows)[0] if index.documents.windows[row] else None
         people = self._populations.of(state, index, (state.memories.scope[row],))
-        return [pair for pair in nearest_pairs(store, people, row, vector, later) if revise.is_open(state, pair)]
+        pairs = (pair for pair in nearest_pairs(store, people, row, vector, later) if revise.is_open(state, pair))
+        return [pair for pair in pairs if all(map(states_something, store.contents([pair.older, pair.newer])))]
 
     def _detector(self, context: PassContext) -> Detector:
         if not (loading := self._loading):

@@ -111,8 +111,11 @@ def speed(scratch: Path) -> Iterator[Figure]:
 
 def run(scratch: Path) -> Iterator[Figure]:
     with Memory.open(scratch / "gate", background=False, detector="none") as memory:
-        for half, pooled in (("tuning", False), ("test", False), ("test", True)):
-            counts, name = gate(memory, half, pooled=pooled), f"{half} half{', pooled' * pooled}"
+        for half, pooled in (("tuning", False), ("test", False), ("test", True), ("terse", False)):
+            counts, name = (
+                gate(memory, half, pooled=pooled),
+                f"{half} {'set' if half == 'terse' else 'half'}{', pooled' * pooled}",
+            )
             answered, disturbed = counts["answered"] / counts["answerable"], counts["disturbed"] / counts["unrelated"]
             yield Figure(f"Prompts that get their answer, {name}", 100 * answered, "%", at_least=85)
             yield Figure(f"Unrelated prompts that get anything, {name}", 100 * disturbed, "%", at_most=5)

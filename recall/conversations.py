@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbtide.events.codec import kind_of
+from ebbtide.events.content import Content
 from ebbtide.events.units import ONE
 from ebbtide.events.vocabulary import Given
 from ebbtide.projections.kinds.base import kind_code
@@ -18,13 +19,15 @@ from ebbtide.recall.filters import holding
 from ebbtide.recall.ordering import by_worth
 from ebbtide.recall.population import Population
 from ebbtide.store.store import Store
-from ebbtide.text.requests import sets_a_rule, share_asking
+from ebbtide.text.requests import only_acknowledges, sets_a_rule, share_asking
 from ebbtide.text.small_talk import is_small_talk
+from ebbtide.text.tense import announces_a_change
 
 CAPTURED = "captured"  # the key, in metadata, that marks a turn of a conversation with a coding agent
 _MOST_EVENTS = 5000  # looked back through, for a conversation whose start is long ago or was never logged
 _MOST_CONSIDERED = 300
 _LONGEST_REMARK = 400
+_FEW_WORDS = 4
 
 
 class Held(NamedTuple):
@@ -58,10 +61,19 @@ def reply_to(store: Store, row: int) -> int | None:
     return reply if reply >= 0 and documents.author[reply] == key(Field.AUTHOR, "assistant") else None
 
 
+def states_something(content: Content | None) -> bool:
+    """False for a captured turn that can hold no fact: a request, a remark in passing, or a reply of a few words."""
+    if not content or not content.metadata.get(CAPTURED):
+        return content is not None
+    if content.author == "assistant":
+        return len(content.text.split()) > _FEW_WORDS and not only_acknowledges(content.text)
+    return share_asking(content.text) < 1 or announces_a_change(content.text)
+
+
 def worth_a_brief(store: Store, people: Population, allowed: Array, now: int) -> Iterator[int]:
     """Pinned memories, and then by turns: what was saved on purpose in each scope, and what the user has stated.
 
-    Requests are left out, and so is what the agent said, unless it has become long-term.
+    Requests and remarks in passing are left out, and so is what the agent said, unless it has become long-term.
     """
     state, m, documents = store.state, store.state.memories, people.index.documents
     lasting = allowed & ((m["tier"] != ARCHIVED) | (m["importance"] > ONE // 2))

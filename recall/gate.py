@@ -27,7 +27,7 @@ from ebbtide.recall.population import Population
 from ebbtide.recall.shortlist import Shortlist, distinct
 from ebbtide.store.store import Store
 from ebbtide.text.languages import ENGLISH, language_of
-from ebbtide.text.requests import sentences, share_asking, without_code
+from ebbtide.text.requests import only_acknowledges, sentences, share_asking, without_code
 from ebbtide.text.words import MAX_TERMS, Term, packed_words, word_keys
 
 _ENOUGH, _PER_TENFOLD = 0.32, 0.06  # among 20 short memories, and the rise for each ten times as many
@@ -51,6 +51,13 @@ _EVERYDAY = frozenset(
         small big different one two three also still already never always every without instead something anything
         everything ok yes masked"""
         + " ".join(["", *string.ascii_lowercase, *map(str, range(100))])
+    )
+)
+# A prompt with no other telling words is a chore, such as "run the tests". How it went last time is no help.
+_CHORES = frozenset(
+    word_keys(
+        """test build commit push pull pr request branch merge rebase revert undo git lint format import typo comment
+        fail broken wrong open continue tidy sort unused"""
     )
 )
 _FROM_CODE = re.compile(r"\d{3}|\w[._]\w|[a-z][A-Z]")
@@ -175,8 +182,11 @@ class Gate:
     def _candidates(self, store: Store, allowed: Array, row: int, content: Content, cosine: float) -> Iterator[_Found]:
         """The memory itself, unless it only asks for something; and the reply to it, if it asks."""
         asking = share_asking(content.text) if content.author == "user" and content.metadata.get(CAPTURED) else 0
-        reply = reply_to(store, row) if asking else None
+        is_chore = _CHORES.issuperset(self._words)
+        reply = reply_to(store, row) if asking and not is_chore else None
         if asking == 1 and reply is None:
+            return
+        if content.author == "assistant" and (is_chore or only_acknowledges(content.text)):
             return
         wanted, is_short = set(self._words), len(content.text) <= _SHORT_CHARACTERS
         each = [sentence for sentence in sentences(content.text) if " " in sentence] or [content.text]

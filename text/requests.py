@@ -1,19 +1,37 @@
-"""Tells a prompt that only asks for something ("fix the typo") from one that says something ("we use pnpm")."""
+"""Tells a prompt that serves only its moment ("fix the typo", "still broken") from one that lasts ("we use pnpm")."""
 
 import re
 
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+|(?<=[。！？])")
+_LEAD = r"^\W*(?:(?:ok|okay|now|so|and|then|also|next|just|please|hi|hey|thanks|great|good|yes|no),? )*"
+# In "Build artifacts are kept for a week", the first word is no verb.
+_NOT_A_NOUN = r"(?!sure\b|(?:(?!wh|how|it |th)\w+ )?(?:is|are|was|were|has|have|must|should|go|goes|lives?|uses?)\b)"
 _ASKING = re.compile(
-    r"\?\W*$|？$|^\W*(?:(?:ok|okay|now|so|and|then|also|next|please|hi|hey|thanks|great|good|yes|no),? )*"
+    rf"\?\W*$|？$|^/[\w:-]+(?: |$)|{_LEAD}"
     r"(?:(?:what|why|how|who|which)\b|(?:where|when|can|could|would|should|do|does|did|is|are|will) "
     r"(?:i|we|you|it|this|that|the|there|is|are|do|does)\b"
     r"|(?:add|apply|build|change|check|clean|convert|create|debug|delete|describe|draft|draw|explain|extract|find|fix"
     r"|generate|give|help|implement|investigate|list|look|make|move|plan|plot|print|recommend|refactor|remove|rename"
     r"|replace|revert|review|rewrite|set up|show|simplify|solve|sort|split|suggest|summari[sz]e|tell|translate|try"
-    r"|turn|undo|update|walk|write) (?!(?:is|are|was|were|has|have|must|sure)\b))",
+    rf"|turn|undo|update|walk|write) {_NOT_A_NOUN})",
     re.IGNORECASE,
 )
+# A few words of this kind say nothing that lasts. More may, as in "run the tests with make check".
+_IN_PASSING = re.compile(
+    rf"{_LEAD}(?:let['’]?s |(?:i|we) (?:want|need)\b|i['’]d like|(?:bump|carry on|commit|continue|deploy|format|go"
+    rf"|install|merge|open|pull|push|read|rebase|rerun|restart|retry|run|start|stop|test|tidy) {_NOT_A_NOUN})"
+    r"|\b(?:broken|broke|failing|crashing|wrong|not working|same (?:error|problem|issue)|(?:is|are|feels|looks) too)\b",
+    re.IGNORECASE,
+)
+_POINTING = re.compile(
+    r"\b(?:it|that|this(?! (?:repo\w*|project|codebase|service|app|team))|these|those|again|still|option \w"
+    r"|(?:first|second|third|last|other) (?:one|option|approach))\b",
+    re.IGNORECASE,
+)
+_TRACE = re.compile(r"""[\w.]*(?:Error|Exception)\b.{0,20}:|(?i:error|fatal|panic)\b\S*:|at .*:\d|Traceback|File ["]""")
+_ACKNOWLEDGING = re.compile(r"(?i)\W*(?:ok(?:ay)?\W+)?(?:got it|noted|understood|will do|i(?:['’]ll| will) \w)")
+_FEW_WORDS, _SOME_WORDS = 5, 14
 _LASTING = re.compile(
     r"\b(?:always|never|remember|from now on|going forward|in future|by the way|fyi|note that|for the record|must"
     r"|keep in mind|heads up|whenever|prefer|convention|policy|decided|we(?: do not| don['’]t)? (?:use|keep|run|deploy)"
@@ -38,13 +56,21 @@ def sets_a_rule(text: str) -> bool:
 
 
 def share_asking(text: str) -> float:
-    """The share of its sentences that are questions or tasks. It is 1 for code alone, and 0 if it sets a rule."""
+    """The share of its sentences that ask, or are said in passing. It is 1 for code alone, and 0 if it sets a rule."""
     asking = list(map(_asking, sentences(without_code(text)))) or [1]
     return 0.0 if sets_a_rule(text) else sum(asking) / len(asking)
 
 
 def _asking(sentence: str) -> float:
     """A task with a condition, such as "write dates as ISO, not as words", may be a rule, and counts for half."""
-    if not _ASKING.search(sentence):
-        return 0
-    return 0.5 if "?" not in sentence and _CONDITION.search(sentence) else 1
+    if _ASKING.search(sentence):
+        return 0.5 if "?" not in sentence and _CONDITION.search(sentence) else 1
+    words, points = len(sentence.split()), _POINTING.search(sentence)
+    if _IN_PASSING.search(sentence):
+        return 1 if words <= _FEW_WORDS or (points and words <= _SOME_WORDS) else 0.5
+    return bool(_TRACE.match(sentence) or (points and words <= _FEW_WORDS and not re.search(r"\d\d", sentence)))
+
+
+def only_acknowledges(reply: str) -> bool:
+    """As in "Got it, I'll use yarn", which would go on saying so after the user has changed their mind."""
+    return len(reply) <= 160 and len(sentences(reply)) <= 2 and bool(_ACKNOWLEDGING.match(reply))

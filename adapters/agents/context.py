@@ -43,7 +43,7 @@ def _line(entry: Entry) -> str:
     if memory.author:
         notes.append({"user": "the user said", "assistant": "the agent said"}.get(memory.author, memory.author[:40]))
     if memory.conflicts or memory.outdated_by:
-        notes.append("disputed" if memory.conflicts else "seems outdated")
+        notes.append("seems outdated" if memory.outdated_by else "disputed")
     if memory.expires:
         notes.append(f"until {memory.expires.astimezone():%Y-%m-%d}")
     # A secret that was saved on purpose can be recalled on purpose, but is not handed on unasked.

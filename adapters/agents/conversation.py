@@ -134,14 +134,15 @@ class Conversation:
 
     def _entry(self, store: Store, row: int, passage: str = "") -> Entry:
         memory = record(store, row, self._now)
-        if memory.author != "assistant" and (memory.outdated_by or memory.conflicts):
-            # The agent's word alone casts no doubt on a person's.
-            def is_a_persons(id: str) -> bool:
-                return record(store, row_of(store.state, id), self._now).author != "assistant"
 
-            later = memory.outdated_by if memory.outdated_by and is_a_persons(memory.outdated_by) else None
-            memory = replace(memory, outdated_by=later, conflicts=tuple(filter(is_a_persons, memory.conflicts)))
-        return Entry(row, memory, passage)
+        def casts_doubt(id: str) -> bool:
+            """The agent's word alone casts none on a person's, nor does a memory on the one that outdated it."""
+            other = record(store, row_of(store.state, id), self._now)
+            return other.outdated_by != memory.id and (other.author != "assistant" or memory.author == "assistant")
+
+        later = memory.outdated_by if memory.outdated_by and casts_doubt(memory.outdated_by) else None
+        rivals = tuple(filter(casts_doubt, memory.conflicts))
+        return Entry(row, replace(memory, outdated_by=later, conflicts=rivals), passage)
 
     def _draft(self, text: str, author: Literal["user", "assistant"]) -> Draft | None:
         if not self._captures:

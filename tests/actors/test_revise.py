@@ -48,6 +48,13 @@ def first(reader, query=QUESTION):
     return reader.recall(query, record=False)[0].text
 
 
+def test_the_model_is_not_asked_about_captured_turns_that_state_nothing(memory, clock, table):
+    turns = ["the release is broken", "the release is still broken", OLD, NEW]
+    saved_in_turn(memory, clock, *turns, author="user", metadata={"captured": True})
+    saved_in_turn(memory, clock, "Release fixed.", "Release reverted.", author="assistant", metadata={"captured": True})
+    assert table.asked == [(OLD, NEW)]
+
+
 def test_the_successor_ranks_just_above_and_nothing_is_hidden(memory, clock):
     old, new = saved_in_turn(memory, clock, OLD, NEW)
     hits = memory.recall("Do we release on Tuesdays?")

@@ -123,6 +123,46 @@ def test_the_brief_has_statements_but_no_requests_or_replies_and_counts_no_use(a
     assert {each.uses for each in memory.list(None)} == {0}
 
 
+IN_PASSING = [
+    "run the tests",
+    "commit and push",
+    "it's still broken",
+    "no that's wrong, revert it",
+    "use the second option",
+    "don't touch that file",
+    "let's do the footer next",
+    "/review src/cart.ts",
+    "TypeError: Cannot read properties of undefined\n    at Cart (cart.tsx:12)",
+]
+LASTING = [
+    "Commit messages are in English",
+    "Push notifications go through Firebase",
+    "Build artifacts are kept for a week",
+    "This repo needs Node 22",
+    "use tabs",
+    "don't use semicolons",
+]
+
+
+def test_what_was_said_in_passing_is_in_no_brief_and_is_not_echoed(agent):
+    for prompt in IN_PASSING + LASTING:
+        agent("first").ask(prompt)
+        agent("first").reply("All 42 tests pass, and the commit is pushed.")
+    assert sorted(line.partition(") ")[2] for line in agent("second").start().splitlines()[2:-1]) == sorted(LASTING)
+    assert not agent("third").ask("run the tests") and not agent("third").ask("still broken")
+    assert "commit and push" not in agent("third").ask("commit and push")
+
+
+def test_a_changed_fact_is_given_first_and_undisputed_without_the_agents_echo_of_the_old(agent, memory, clock):
+    agent("first").ask(PORT)
+    agent("first").reply("Got it, I'll use port 6543 for the staging database.")
+    clock.advance(days=1)
+    agent("second").ask(PORT.replace("6543", "7000"))
+    memory.consolidate()
+    new, old = agent("third").ask(ASKING).splitlines()[2:-1]
+    assert "said) The staging database listens on port 7000" in new and f"seems outdated) {PORT}" in old
+
+
 def test_an_earlier_question_gives_its_reply_and_not_itself(agent):
     agent("unanswered").ask("Why is the checkout test flaky?")
     assert not agent("second").ask("Why is the checkout test so flaky?")
