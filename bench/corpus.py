@@ -34,6 +34,9 @@ class Cached:
             with np.load(path) as saved:
                 self._known.update(zip(saved["keys"].tolist(), saved["vectors"], strict=True))
 
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._model, name)
+
     def embed(self, texts: list[str]) -> Vectors:
         keys = [int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest()) for text in texts]
         missing = list({key: text for key, text in zip(keys, texts, strict=True) if key not in self._known}.items())

@@ -1,7 +1,7 @@
 """Finds the words, the author and the dates that a query asks for. A query has no operators or other syntax."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import add
 from typing import NamedTuple
 
@@ -33,6 +33,7 @@ class Query(NamedTuple):
     terms: list[Term]
     language: int
     about: str  # the text to embed: without the author's name, which says who and not what
+    typos: dict[str, str]  # words that no memory holds, and what each may stand for
     authors: list[int]
     names_author: bool  # rather than implying the user by "I" or "my"
     days: list[tuple[int, int]]
@@ -42,6 +43,12 @@ class Query(NamedTuple):
     asks_what_changed: bool  # on those days
     is_a_term: bool  # one word or identifier
     is_about_the_past: bool  # it asks how things used to be
+
+    def respelled(self, is_a_word: Callable[[str], bool]) -> "Query":
+        """Real words are not typos, however rare they are here. The others are embedded with what they stand for."""
+        terms = [term._replace(guesses=()) if term.guesses and is_a_word(term.word) else term for term in self.terms]
+        meant = (word for typo, word in self.typos.items() if not is_a_word(typo))
+        return self._replace(terms=terms, about=" ".join((self.about, *meant)))
 
 
 def analysed(text: str, population: Population, now: int) -> Query:
@@ -62,11 +69,12 @@ def analysed(text: str, population: Population, now: int) -> Query:
         else None
     )
     only_days = rest is not None and rest <= _ANYTHING
-    terms, meant = _with_guesses(terms_of(words, population.languages), population, _RARE if is_a_term else 0)
+    terms, typos = _with_guesses(terms_of(words, population.languages), population, _RARE if is_a_term else 0)
     return Query(
         terms=[] if only_days and implied_days else terms,
         language=language_of(text),
-        about=" ".join((about, *meant)),
+        about=about,
+        typos=typos,
         authors=authors or implied,
         names_author=bool(authors),
         days=(days or implied_days)[:_MOST_DATES],
@@ -87,11 +95,11 @@ def _days_of(mentions: list[Mention], today: int) -> list[tuple[int, int]]:
     return list(zip(first.tolist(), last.tolist(), strict=True))
 
 
-def _with_guesses(terms: list[Term], population: Population, rare: int) -> tuple[list[Term], list[str]]:
-    """A word that no memory holds may be a typo for one that some do. Also gives those words, for the embedder."""
+def _with_guesses(terms: list[Term], population: Population, rare: int) -> tuple[list[Term], dict[str, str]]:
+    """A word that no memory holds may be a typo for one that some do."""
     held = iter(population.postings([key for term in terms for key in term.keys]))
     holders = [sum(len(next(held)[0]) for _ in term.keys) for term in terms]
-    meant, typos = [], 0
+    meant, typos = dict[str, str](), 0
     for place, term in enumerate(terms):
         if holders[place] > rare or term.is_optional or typos == _MOST_TYPOS:
             continue
@@ -108,7 +116,7 @@ def _with_guesses(terms: list[Term], population: Population, rare: int) -> tuple
         if any(counts):
             best, _ = forms[counts.index(max(counts))]
             terms[place] = term._replace(guesses=tuple(dict.fromkeys(key for word, key in forms if word == best)))
-            meant += [] if holders[place] else [best]
+            meant |= {} if holders[place] else {terms[place].word: best}
     return terms, meant
 
 

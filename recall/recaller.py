@@ -73,7 +73,7 @@ class Recaller:
             if text:
                 query, waiting, is_foreign = analysed(text, people, now), len(people.unembedded), people.is_foreign
         if query:
-            vector = self._vector(query, hits, waiting, len(people.rows), is_foreign)
+            query, vector = self._embedded(query, hits, waiting, len(people.rows), is_foreign)
         with self._store as store:
             state = store.state
             if state is not people.state or state.position != position:
@@ -109,19 +109,23 @@ class Recaller:
         hits.confidence = round(ranking.confidence if query else 1.0, 3) * bool(best)
         return hits, tuple(best)
 
-    def _vector(self, query: Query, hits: Hits, waiting: int, total: int, is_foreign: bool) -> Array | None:
+    def _embedded(
+        self, query: Query, hits: Hits, waiting: int, total: int, is_foreign: bool
+    ) -> tuple[Query, Array | None]:
         model = self._model
         try:
             if waiting == total and model.exists:
                 raise ModelError(model.backoff.problem or f"nothing here is embedded yet ({total:,} waiting)")
+            model.require_match(self._store.state.meta)
+            query = query.respelled(model.knows)
             vector = model.query(query.about[:_EMBEDDED_QUERY_CHARACTERS], self._store.state.meta)
         except ModelError as error:
             hits.mode, hits.notice = "keyword", f"Recall is by keyword only: {error}."
             if waiting < total:
                 model.warn(error)
-            return None
+            return query, None
         if waiting:
             hits.notice = f"{waiting:,} of {total:,} memories are not embedded yet, and were searched by keyword."
         elif query.language and is_foreign and calibration_of(self._store.state.meta.embedder).reads_only_english:
             hits.notice = _TRY_MULTILINGUAL
-        return vector
+        return query, vector

@@ -42,7 +42,13 @@ class LocalEmbedder(ABC):
         self._backoff = Backoff(first_seconds=30, longest_seconds=600)
 
     @abstractmethod
-    def _parts(self, folder: Path) -> tuple[Any, ...]: ...
+    def _parts(self, folder: Path) -> tuple[Any, ...]:
+        """Its tokenizer, and then whatever else it needs."""
+
+    def _knows(self, word: str) -> bool:
+        encode = self._load()[0]
+        with native_call():
+            return len(encode(word).ids) == 3  # one token, between the start and the end
 
     def _load(self) -> tuple[Any, ...]:
         with self._loading:

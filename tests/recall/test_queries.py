@@ -138,3 +138,10 @@ def test_a_month_may_be_abbreviated(memory, day):
     memory.remember("Figs are sweet", at=datetime(2026, 1, 5, tzinfo=UTC))
     assert len(memory.recall(f"what happened on {day}?")) == len(memory.recall("what happened on 2026-06-03?")) == 2
     assert texts(memory.recall("Jan")) == ["Met Jan about the sep files"]
+
+
+def test_a_word_that_the_model_knows_is_not_a_typo(open_memory, model):
+    memory = open_memory("with a model", embedder=model)
+    save(memory, "The wives stayed at home", "The invoice is overdue")
+    memory.settle()
+    assert (texts(memory.recall("waves")), texts(memory.recall("invioce"))) == ([], ["The invoice is overdue"])
