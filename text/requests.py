@@ -4,7 +4,7 @@ import re
 
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+|(?<=[。！？])")
-_LEAD = r"^\W*(?:(?:ok|okay|now|so|and|then|also|next|just|please|hi|hey|thanks|great|good|yes|no),? )*"
+_LEAD = r"^\W*(?:(?:ok|okay|now|so|and|then|also|next|just|please|hi|hey|thanks|great|good|yes|no|hm+),? )*"
 # In "Build artifacts are kept for a week", the first word is no verb.
 _NOT_A_NOUN = r"(?!sure\b|(?:(?!wh|how|it |th)\w+ )?(?:is|are|was|were|has|have|must|should|go|goes|lives?|uses?)\b)"
 _ASKING = re.compile(
@@ -17,11 +17,15 @@ _ASKING = re.compile(
     rf"|turn|undo|update|walk|write) {_NOT_A_NOUN})",
     re.IGNORECASE,
 )
-# A few words of this kind say nothing that lasts. More may, as in "run the tests with make check".
+# Chores, and reports of how things stand just now.
 _IN_PASSING = re.compile(
-    rf"{_LEAD}(?:let['’]?s |(?:i|we) (?:want|need)\b|i['’]d like|(?:bump|carry on|commit|continue|deploy|format|go"
-    rf"|install|merge|open|pull|push|read|rebase|rerun|restart|retry|run|start|stop|test|tidy) {_NOT_A_NOUN})"
-    r"|\b(?:broken|broke|failing|crashing|wrong|not working|same (?:error|problem|issue)|(?:is|are|feels|looks) too)\b",
+    rf"{_LEAD}(?:let['’]?s (?!use|go with|stick)|(?:i|we) (?:want|need) (?:an?|the|to|you) |i['’]d like|here['’]s "
+    r"|looks |still |can['’]t |i (?:get|see|ran|tried|pushed|don['’]t see) |that (?:worked|did)"
+    r"|(?:bump|commit|continue|deploy|format|go|install|merge|open|proceed|pull|push|read|rebase|rerun|restart|retry"
+    r"|run|start|stop|test|tidy|undo)"
+    r"(?: \S+$|$| (?:an?|the|it|this|that|all|and|to|up|my) (?!.*\b(?:with|using|via)\b)))"
+    r"|\b(?:broken|broke|failing|crashing|wrong|not working|same (?:error|problem|issue)|(?:is|are|feels|looks) too"
+    r"|when i (?:click|open|run|try|press|resize|load))\b",
     re.IGNORECASE,
 )
 _POINTING = re.compile(
@@ -29,9 +33,10 @@ _POINTING = re.compile(
     r"|(?:first|second|third|last|other) (?:one|option|approach))\b",
     re.IGNORECASE,
 )
-_TRACE = re.compile(r"""[\w.]*(?:Error|Exception)\b.{0,20}:|(?i:error|fatal|panic)\b\S*:|at .*:\d|Traceback|File ["]""")
+_TRACE = re.compile(r"""[\w.]*(?i:error|exception|fatal|panic)(?:\[\w+\])?:|at .*:\d|Traceback|File ["]""")
 _ACKNOWLEDGING = re.compile(r"(?i)\W*(?:ok(?:ay)?\W+)?(?:got it|noted|understood|will do|i(?:['’]ll| will) \w)")
-_FEW_WORDS, _SOME_WORDS = 5, 14
+_NAME_OR_NUMBER = re.compile(r" [A-Z]\w|\d\d")
+_FEW_WORDS = 4
 _LASTING = re.compile(
     r"\b(?:always|never|remember|from now on|going forward|in future|by the way|fyi|note that|for the record|must"
     r"|keep in mind|heads up|whenever|prefer|convention|policy|decided|we(?: do not| don['’]t)? (?:use|keep|run|deploy)"
@@ -65,10 +70,21 @@ def _asking(sentence: str) -> float:
     """A task with a condition, such as "write dates as ISO, not as words", may be a rule, and counts for half."""
     if _ASKING.search(sentence):
         return 0.5 if "?" not in sentence and _CONDITION.search(sentence) else 1
-    words, points = len(sentence.split()), _POINTING.search(sentence)
-    if _IN_PASSING.search(sentence):
-        return 1 if words <= _FEW_WORDS or (points and words <= _SOME_WORDS) else 0.5
-    return bool(_TRACE.match(sentence) or (points and words <= _FEW_WORDS and not re.search(r"\d\d", sentence)))
+    if _TRACE.match(sentence):
+        return 1
+    # A correction lasts, as in "that's wrong, staging is on port 7000".
+    first, *rest = clauses = re.split(r"[,:] ", sentence)
+    if not _in_passing(first) and not (rest and " " not in first and _in_passing(rest[0])):
+        return 0
+    return min((_in_passing(each) for each in clauses if " " in each), default=1)
+
+
+def _in_passing(clause: str) -> float:
+    """Words that only point at the conversation hold no fact. More words, a name or a number may."""
+    words, points = len(clause.split()), bool(_POINTING.search(clause)) and not _NAME_OR_NUMBER.search(clause)
+    if _IN_PASSING.search(clause):
+        return 1 if words <= _FEW_WORDS or (points and words <= 2 * _FEW_WORDS) else 0.5
+    return points and words <= _FEW_WORDS
 
 
 def only_acknowledges(reply: str) -> bool:

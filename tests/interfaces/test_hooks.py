@@ -140,6 +140,10 @@ LASTING = [
     "Build artifacts are kept for a week",
     "This repo needs Node 22",
     "use tabs",
+    "Pull requests need two approvals",
+    "Install dependencies with pnpm",
+    "Actually that's wrong, staging is on port 7000",
+    "It uses Postgres",
     "don't use semicolons",
 ]
 
