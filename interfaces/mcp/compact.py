@@ -114,6 +114,7 @@ def _register_writing(server: MCPServer[Any], binding: Binding) -> None:
         )
         reply: list[str | None] = [f"{'Already saved as' if saved.repeat else 'Saved'} {short_id(saved.id)}."]
         reply += [supersedes and f"It replaces {short_id(supersedes)}.", warning]
+        reply.append(expires and saving.already_expired(binding, saved.id))
         said = " ".join(filter(None, reply))
         if supersedes or saved.repeat:
             return said

@@ -5,6 +5,7 @@ import re
 from ebbtide import InvalidInputError, RefusedError
 from ebbtide.adapters.agents.projects import PERSONAL_SCOPE
 from ebbtide.events import limits
+from ebbtide.events.units import to_datetime
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.text.secrets import secret_warning
 
@@ -44,6 +45,13 @@ def admitted(text: str, *fields: object) -> tuple[str, str | None]:
         kept != text and "base64 data was left out",
     ]
     return kept, " ".join(f"{each[0].upper()}{each[1:]}." for each in warnings if each) or None
+
+
+def already_expired(binding: Binding, id: str) -> str | None:
+    """A warning, since a model that has the year wrong would otherwise save what no recall ever gives."""
+    expires, now = binding.memory.get(id).expires, to_datetime(binding.memory._clock())
+    has_passed = expires and expires <= now
+    return f"It has expired already, and will not be recalled: today is {now:%Y-%m-%d}." if has_passed else None
 
 
 def _is_binary(run: str) -> bool:

@@ -71,7 +71,7 @@ def register(server: MCPServer[Any], binding: Binding) -> None:
         may_outdate = [{"id": other.id} if other.id in named else excerpt(other) for other in earlier]
         extras = {"superseded": supersedes, "mayOutdate": may_outdate, "note": (named or earlier) and NOTE}
         extras["hint"] = _ON_CONFLICT if reply["conflicts"] else earlier and _ON_A_CHANGE
-        extras["warning"] = warning
+        extras["warning"] = " ".join(filter(None, [warning, expires and saving.already_expired(binding, saved.id)]))
         return reply | {name: value for name, value in extras.items() if value}
 
     @server.tool(annotations=ADDS)

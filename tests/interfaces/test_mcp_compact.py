@@ -81,9 +81,19 @@ def test_a_changed_fact_is_named_at_the_save_and_marked_in_recall(call, memory):
     assert "[superseded by m" in call.text("get", id=old)
 
 
+def test_a_successor_is_not_also_marked_as_in_conflict(call, memory):
+    for port in (5433, 6000):
+        saved(call, f"The staging database listens on port {port}")
+    memory.consolidate()
+    assert memory.list()[0].conflicts
+    assert "[outdated by above]" in (reply := call.text("recall", query="staging port")) and "conflicts" not in reply
+
+
 def test_an_expiry_is_shown_and_then_ends_recall(call, clock):
     saved(call, "The door code is 4471", expires="2026-01-09T12:00+01:00")
     assert "[expires 2026-01-09 11:00 UTC] The door" in call.text("recall", query="door code")
+    assert "expired already" in call.text("store", content="The gate is shut", expires="2024-01-09")
+    assert "expired" not in call.text("store", content="The lift is off", expires="2027-01-09")
     clock.advance(days=9)
     assert call.text("recall", query="door code").startswith("No memories match.")
 
