@@ -22,7 +22,7 @@ def run_hook(arguments: list[str]) -> None:
     """It never returns."""
 
     def give_up(*_: object) -> None:
-        raise _TooLateError(f"gave up after {DEADLINE_SECONDS} seconds; another process may keep the store locked")
+        raise _TooLateError(f"gave up after {DEADLINE_SECONDS} seconds; the machine is busy, or the store is locked")
 
     client = " ".join(arguments[0].split()) if arguments else ""
     try:
