@@ -10,7 +10,8 @@ from msgspec import Struct
 from ebbtide.events.units import DAY_US, to_datetime, to_us
 from ebbtide.projections.energy import energy, uses_of
 from ebbtide.projections.ids import id_of
-from ebbtide.projections.state import State
+from ebbtide.projections.links import merged_at
+from ebbtide.projections.state import MERGED, State
 from ebbtide.projections.table import Array
 from ebbtide.projections.tiers import PLACES, changes_until, places_at, places_of
 from ebbtide.store.store import Store
@@ -107,8 +108,13 @@ def _stretches(state: State, row: int) -> list[_Stretch]:
 
 
 def energy_curve(store: Store, row: int, now: int, points: int, days_ahead: float) -> EnergyCurve:
-    """Under the policy in force now. Each change adds the samples just before and after it, to keep its step."""
+    """Under the policy in force now. Each change adds the samples just before and after it, to keep its step.
+
+    The curve of a memory that was merged into another ends there.
+    """
     state, stretches = store.state, _stretches(store.state, row)
+    if state.memories.status[row] == MERGED:
+        now, days_ahead = state.times.at[merged_at(state, row) - 1], 0
     starts = [stretch.since for stretch in stretches]
     end = min(max(now, starts[-1]) + round(days_ahead * DAY_US), _END_OF_TIME)
     times = {starts[0] + (end - starts[0]) * step // (points - 1) for step in range(points)}

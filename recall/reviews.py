@@ -1,14 +1,18 @@
 """The review queue as callers see it."""
 
+from collections import Counter
+from contextlib import suppress
+
 import numpy as np
 from msgspec import Struct
 
 from ebbtide.events.base import Action, Question, Status, Verdict
+from ebbtide.events.errors import NotFoundError
 from ebbtide.events.units import ONE
 from ebbtide.projections.energy import energies, review_priority
-from ebbtide.projections.ids import id_of
+from ebbtide.projections.ids import id_of, row_of
 from ebbtide.projections.reviews import ON_FADING, older_first, verdicts_on, waiting
-from ebbtide.projections.state import SHORT_TERM, QueuedReview
+from ebbtide.projections.state import SHORT_TERM, QueuedReview, State
 from ebbtide.projections.table import Array
 from ebbtide.recall.filters import with_status
 from ebbtide.recall.records import Record, record
@@ -76,12 +80,39 @@ def reviews(store: Store, in_scope: Array, kind: Question | None, limit: int | N
     return found
 
 
-def _fading(store: Store, in_scope: Array, limit: int | None, now: int) -> list[Review]:
-    state, m = store.state, store.state.memories
+def _fading_rows(state: State, in_scope: Array, now: int) -> tuple[Array, Array]:
+    """The memories that are fading, and the priority of each."""
+    m = state.memories
     exposed = (m["tier"] == SHORT_TERM) & (m["pinned"] == 0) & (m["dismissed_at"] == 0)
     rows = np.flatnonzero(in_scope & with_status(state, Status.CURRENT) & exposed)
     priority = review_priority(state.meta.policy.decay, energies(state, rows, now))
-    rows, priority = rows[priority > 0], priority[priority > 0]
+    return rows[priority > 0], priority[priority > 0]
+
+
+def counts(state: State, in_scope: Array, now: int) -> Counter[str]:
+    """How many reviews of each kind wait."""
+    queued = (state.queue.reviews[position] for position in waiting(state))
+    found = Counter(each.question.name.lower() for each in queued if in_scope[each.memory])
+    found["fading"] = len(_fading_rows(state, in_scope, now)[0])
+    return found
+
+
+def still_waiting(state: State, in_scope: Array, ids: list[str], now: int) -> dict[str, str]:
+    """Those of these reviews that wait, each with the id of its older or only memory."""
+    fading, found = set(_fading_rows(state, in_scope, now)[0].tolist()), {}
+    asked = {f"r{position}": state.queue.reviews[position] for position in waiting(state)}
+    for id in ids:
+        if (queued := asked.get(id)) and in_scope[queued.memory]:
+            found[id] = id_of(state, older_first(state, (queued.memory, queued.other))[0])
+        with suppress(NotFoundError):
+            if id.startswith("f") and row_of(state, id[1:]) in fading:
+                found[id] = id[1:]
+    return found
+
+
+def _fading(store: Store, in_scope: Array, limit: int | None, now: int) -> list[Review]:
+    state = store.state
+    rows, priority = _fading_rows(state, in_scope, now)
     order = np.argsort(-priority, kind="stable")[:limit]
     return [
         Review(

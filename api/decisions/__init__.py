@@ -3,6 +3,7 @@
 from ebbtide.decisions._ledger import Decisions
 from ebbtide.decisions._search import Precedent, Precedents
 from ebbtide.decisions._votes import Round, Tally, Vote
+from ebbtide.recall.debates.course import RatingChange
 from ebbtide.recall.debates.records import Argument, Debate, Reliability, Step
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Decisions",
     "Precedent",
     "Precedents",
+    "RatingChange",
     "Reliability",
     "Round",
     "Step",

@@ -17,6 +17,7 @@ from ebbtide.events import limits
 from ebbtide.events.errors import InvalidInputError
 from ebbtide.projections.debates import held_in
 from ebbtide.recall.debates import records as reading
+from ebbtide.recall.debates.course import RatingChange, course
 from ebbtide.recall.debates.directory import Directory
 from ebbtide.recall.debates.records import Argument, Debate, Reliability, Step
 from ebbtide.recall.filters import scopes_in_use
@@ -258,6 +259,13 @@ class Decisions:
         name, scope = _agent(agent_id), limits.name(scope, "scope")
         with self._runtime.priority, self._runtime.store as store:
             return reading.reliability_of(store.state, self._directory.agents(store, scope).get(name), name, scope)
+
+    def rating_history(self, agent_id: str, *, scope: str = "default") -> list[RatingChange]:
+        """Each verified debate that judged an agent, oldest first, with the points that it won or lost there."""
+        name, scope = _agent(agent_id), limits.name(scope, "scope")
+        with self._runtime.priority, self._runtime.store as store:
+            agent = self._directory.agents(store, scope).get(name)
+            return [] if agent is None else course(store, agent)
 
     def ratings(self, *, scope: str | None = "default") -> list[Reliability]:
         """Every agent that has argued, the highest Elo first. A scope of None means every scope."""

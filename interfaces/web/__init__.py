@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute, Route
 
 from ebbtide import Memory
-from ebbtide.interfaces.web import changes, feed, ledger, memories, overview, reviews
+from ebbtide.interfaces.web import changes, conversations, feed, ledger, memories, overview, reviews
 from ebbtide.interfaces.web.calls import Site
 from ebbtide.interfaces.web.http import changing, reading, static_files
 
@@ -27,8 +27,20 @@ def routes(memory: Memory) -> list[BaseRoute]:
         "reviews": reviews.queue,
         "ledger": ledger.ledger,
         "debate": ledger.debate,
+        "rating": ledger.rating,
+        "conversations": conversations.latest,
+        "conversation": conversations.one,
     }
-    writes = {"undo": changes.undo, "resolve": changes.resolve, "forget": changes.forget, "erase": changes.erase}
+    writes = {
+        "remember": changes.remember,
+        "update": changes.update,
+        "forget": changes.forget,
+        "erase": changes.erase,
+        "resolve": changes.resolve,
+        "resolve_many": changes.resolve_many,
+        "undo": changes.undo,
+        "undo_many": changes.undo_many,
+    }
     return [
         Route("/", files),
         Route("/static/{name}", files),

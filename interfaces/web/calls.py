@@ -1,7 +1,8 @@
 """One call to the audit page's JSON API: its arguments, and the scopes that its token may see."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, NamedTuple, TypeVar
@@ -9,7 +10,13 @@ from typing import Annotated, NamedTuple, TypeVar
 import msgspec
 
 from ebbtide import EbbtideError, InvalidInputError, Memory, Reader, Record
+from ebbtide.audit.conversations import Conversations
 from ebbtide.interfaces.access import Access
+from ebbtide.projections.ids import row_of
+from ebbtide.projections.table import Array
+from ebbtide.recall.filters import in_scopes, scope_numbers
+from ebbtide.recall.records import record
+from ebbtide.store.store import Store
 
 T = TypeVar("T")
 Position = Annotated[int, msgspec.Meta(ge=1, le=2**53)]
@@ -25,11 +32,36 @@ class _Past(NamedTuple):
     checked: int  # nothing was erased between its making and this position
 
 
+class Opened(NamedTuple):
+    """A store while its lock is held, for what the page asks beyond `Reader`."""
+
+    store: Store
+    now: int
+
+    def row(self, id: str) -> int:
+        return row_of(self.store.state, id)
+
+    def record(self, id: str) -> Record:
+        """The memory itself. `Reader.get` would give the one that it was merged into."""
+        return record(self.store, self.row(id), self.now)
+
+    def mask(self, scopes: tuple[str, ...] | None) -> Array:
+        state = self.store.state
+        return in_scopes(state, None if scopes is None else scope_numbers(state, scopes))
+
+
+@contextmanager
+def opened(reader: Reader) -> Iterator[Opened]:
+    with reader._priority, reader._flushed() as store:
+        yield Opened(store, reader._clock())
+
+
 class Site:
     """What outlives a request: the store, and the last view of its past, which costs a replay to make."""
 
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
+        self.conversations = Conversations()
         self._lock = threading.Lock()
         self._past: _Past | None = None
 
@@ -51,6 +83,7 @@ class Call:
     access: Access
     given: Mapping[str, object]
     typed: bool  # a JSON body has types, and a query string has only text
+    has_token: bool = True
 
     @property
     def memory(self) -> Memory:

@@ -71,7 +71,8 @@ def _answered(answer: Answer, call: Call) -> Response:
 def reading(site: Site, answer: Answer) -> Endpoint:
     async def endpoint(request: Request) -> Response:
         given = {name: value for name, value in request.query_params.items() if value}
-        return await run_in_threadpool(_answered, answer, Call(site, request.state.access, given, typed=False))
+        call = Call(site, request.state.access, given, typed=False, has_token="authorization" in request.headers)
+        return await run_in_threadpool(_answered, answer, call)
 
     return endpoint
 

@@ -19,6 +19,11 @@ class _Debate(Struct):
     id: str
 
 
+class _Rating(Struct):
+    agent: str
+    scope: str = "default"
+
+
 def ledger(call: Call) -> object:
     wanted, decisions = call.arguments(_Ledger), call.memory.decisions
     scopes = call.each_scope(wanted.scope)
@@ -41,3 +46,9 @@ def debate(call: Call) -> object:
     if found is None or not call.sees(found.scope):
         raise NotFoundError(f"there is no debate with the id {id!r}")
     return {"debate": found, "rounds": decisions.replay(found.id), "tally": decisions.tally(found.id)}
+
+
+def rating(call: Call) -> object:
+    wanted = call.arguments(_Rating)
+    call.scopes(wanted.scope)
+    return {"changes": call.memory.decisions.rating_history(wanted.agent, scope=wanted.scope)}

@@ -1,8 +1,13 @@
 """The audit page's routes for the whole store: what the token may do, and the tier counts now and earlier."""
 
+import shlex
+from datetime import datetime
+
 from msgspec import Struct
 
-from ebbtide.interfaces.web.calls import Call, Position
+from ebbtide.audit.past import locate
+from ebbtide.interfaces.web.calls import Call, Position, opened
+from ebbtide.recall import reviews
 
 _POINTS = 160
 _LISTED_SCOPES = 1000
@@ -13,6 +18,10 @@ class _Scoped(Struct):
     scope: str | None = None
 
 
+class _When(Struct):
+    at: datetime | None = None
+
+
 class _Moment(Struct):
     position: Position
     scope: str | None = None
@@ -21,22 +30,41 @@ class _Moment(Struct):
 def session(call: Call) -> object:
     chosen = call.arguments(_Scoped).scope
     # A link to a scope out of reach must still open the page, so that another scope can be picked.
-    shown = call.each_scope(chosen if chosen and call.sees(chosen) else None)
+    chosen = chosen if chosen and call.sees(chosen) else None
     scopes = call.memory.scopes() if call.access.scopes is None else sorted(call.access.scopes)
+    with opened(call.memory) as view:
+        state = view.store.state
+        waiting = reviews.counts(state, view.mask(call.scopes(chosen)), view.now)
+        position, last_erase = state.position, state.meta.last_erase
     return {
         "scopes": scopes[:_LISTED_SCOPES],
         "more_scopes": max(len(scopes) - _LISTED_SCOPES, 0),
+        "default_scope": call.access.scope(chosen),
         "allow_erase": call.access.allow_erase,
         "read_only": call.access.read_only,
-        "position": call.memory.position,
-        "reviews": sum(call.memory.stats(scope).reviews for scope in shown),
-        "ledger": any(call.memory.decisions.debates(scope=scope, limit=1) for scope in shown),
+        "position": position,
+        "last_erase": last_erase,
+        "reviews": waiting.total() - waiting["fading"],
+        "fading": waiting["fading"],
+        "ledger": any(call.memory.decisions.debates(scope=scope, limit=1) for scope in call.each_scope(chosen)),
+        "flags": _flags(call, chosen or (call.access.scopes and call.access.scope()) or None),
     }
 
 
+def _flags(call: Call, scope: str | None) -> dict[str, str] | None:
+    """What makes a command reach this store and scope. A token for only some scopes is not told the folder."""
+    if call.has_token and call.access.scopes is not None:
+        return None
+    values = {"store": str(call.memory.path.absolute()), "scope": scope}
+    return {name: shlex.join((f"--{name}", value)) for name, value in values.items() if value}
+
+
 def position(call: Call) -> object:
-    """What the page polls. All else is asked again only when this moves."""
-    return {"position": call.memory.position}
+    """What the page polls. With `at`, the last position that was logged by then, or 0."""
+    if (at := call.arguments(_When).at) is None:
+        return {"position": call.memory.position}
+    with opened(call.memory) as view:
+        return {"position": locate(view.store.state, at)[0]}
 
 
 def timeline(call: Call) -> object:

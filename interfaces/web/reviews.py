@@ -9,8 +9,9 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from ebbtide import Review
-from ebbtide.interfaces.web.calls import Call
+from ebbtide.interfaces.web.calls import Call, opened
 from ebbtide.interfaces.web.cards import card
+from ebbtide.recall.reviews import counts, still_waiting
 
 # Chinese and Japanese have no spaces, so each character stands alone. "3.14" and "isn't" stay whole.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -24,24 +25,45 @@ class _Queue(Struct):
     scope: str | None = None
     kind: str | None = None
     limit: Annotated[int, Meta(ge=1, le=200)] = 20
+    shown: str = ""  # ids, with spaces between
 
 
 def queue(call: Call) -> object:
-    wanted = call.arguments(_Queue)
+    """`waiting` names those of `shown` that still wait, even if others have pushed them off this page."""
+    wanted, position = call.arguments(_Queue), call.memory.position
     found = [
         review
         for scope in call.each_scope(wanted.scope)
         for review in call.memory.reviews(scope, kind=wanted.kind, limit=wanted.limit + 1)
     ]
     found.sort(key=lambda review: -review.worth)
-    return {"reviews": [_shown(review) for review in found[: wanted.limit]], "more": len(found) > wanted.limit}
+    with opened(call.memory) as view:
+        state, in_scope = view.store.state, view.mask(call.scopes(wanted.scope))
+        waiting, by_kind = (
+            still_waiting(state, in_scope, wanted.shown.split(), view.now),
+            counts(state, in_scope, view.now),
+        )
+    return {
+        "reviews": [_shown(call, review) for review in found[: wanted.limit]],
+        "more": len(found) > wanted.limit,
+        "total": by_kind[wanted.kind] if wanted.kind else by_kind.total(),
+        "waiting": list(waiting),
+        "position": position,
+    }
 
 
-def _shown(review: Review) -> dict[str, object]:
+def _why(call: Call, review: Review) -> str:
+    if review.kind == "fading":
+        energy, least = review.memories[0].energy, call.memory.policy.decay.archive_below
+        return f"its energy has fallen to {energy:.2f}, and it is archived below {least:g}."
+    return call.memory.events(int(review.id[1:]) - 1, limit=1)[0].summary.partition(": ")[2]
+
+
+def _shown(call: Call, review: Review) -> dict[str, object]:
     texts = [record.text for record in review.memories]
     marked = differences(*texts) if len(texts) == 2 else [[(text, False)] for text in texts]
     sides = [card(record) | {"marked": runs} for record, runs in zip(review.memories, marked, strict=True)]
-    return asdict(review) | {"memories": sides}
+    return asdict(review) | {"memories": sides, "why": _why(call, review)}
 
 
 def differences(older: str, newer: str) -> list[Marked]:

@@ -125,7 +125,7 @@ def test_bad_input_gets_a_message_and_changes_nothing(memory, ids, connect):
             f"memories?{query}"
             for query in ("limit=9999", "offset=-1", "tier=hot", "order=x", "status=x", "since=soon")
         ),
-        *(f"memories?{query}" for query in ("min_importance=nan", "q=a&status=merged", "position=999999")),
+        *(f"memories?{query}" for query in ("min_importance=nan", "q=a&status=x", "position=999999")),
         *("memory", "memory?id=x", "moment?position=0", f"moment?position={10**30}", "feed?show=x", "reviews?kind=x"),
         *("debate?id=x", "ledger?limit=0", f"memory?id={ids.debate}", f"memory?id={ids.new}&position=1"),
     ]

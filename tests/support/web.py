@@ -6,8 +6,12 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 import uvicorn
+from msgspec.structs import replace
 
+from ebbtide.adapters.agents.conversation import Conversation
+from ebbtide.commands.giving import RecordTurn
 from ebbtide.interfaces.mcp.http import app
+from ebbtide.projections.ids import row_of
 
 from support import wait_for
 
@@ -58,3 +62,29 @@ def lived_in(memory, clock, scope="home"):
     return SimpleNamespace(
         stale=stale, used=used, early=early, fading=fading, old=old, new=new, twin=twin, debate=debate
     )
+
+
+def talked(memory, scope="project:shop", name="session-1"):
+    """A conversation as the hooks log it: a brief, a prompt that is given one memory, and a reply."""
+    rule = memory.remember("Always run the linter before a commit", scope="default", pinned=True).id
+    fact = memory.remember("The payments sandbox listens on port 7443", scope=scope).id
+    talk = Conversation(memory._runtime, name, "claude-code", ("default", scope), True)
+    rule_row, fact_row = (row_of(memory._store.state, id) for id in (rule, fact))
+    prompt = talk.said("Which port does the payments sandbox use?", "user")[1]
+    memory.writer.ask(RecordTurn(name, None, (rule_row,), afresh=True, brief=True))
+    memory.writer.ask(replace(prompt, memories=(fact_row,)))
+    memory.writer.ask(talk.said("The sandbox is on 7443, so I pointed the client there.", "assistant")[1])
+    return SimpleNamespace(rule=rule, fact=fact)
+
+
+def debated(memory, scope="default"):
+    """The planner beats the critic, loses to it, and is then right alone."""
+    found = []
+    for problem, right, rival in (("Which queue?", "A", "B"), ("Which cache?", "B", "B"), ("Which host?", "A", None)):
+        found.append(debate := memory.decisions.open(problem, scope=scope).id)
+        memory.decisions.argue(debate, "planner", f"On {problem} I say A.", position="A", confidence=0.8)
+        if rival:
+            memory.decisions.argue(debate, "critic", "I say B.", position=rival, confidence=0.6)
+        memory.decisions.decide(debate, "A", 0.7)
+        memory.decisions.verify(debate, right_position=right)
+    return found

@@ -1,7 +1,8 @@
 // The ledger: how far each agent can be trusted, and the debates that show it.
 
-import { loader } from "./api.js";
-import { fill, h } from "./dom.js";
+import { loader, recalled, retain } from "./api.js";
+import { course } from "./course.js";
+import { h, keep, patch } from "./dom.js";
 import { button, empty, failure, heading, meter, scopeName } from "./parts.js";
 import { place } from "./place.js";
 import { capital, count, date, number, percent } from "./words.js";
@@ -13,10 +14,13 @@ const share = (value) => (value === null ? "–" : h("span", { class: "reason" }
 const listed = (title, items) =>
   items.length > 0 && [h("h3", null, title), h("ul", { class: "points" }, items.map((item) => h("li", null, h("bdi", null, item))))];
 
-function ratings(agents) {
+function ratings(agents, chosen, choose) {
   const row = (agent) =>
     h("tr", null,
-      h("th", { scope: "row" }, h("span", { class: "meta" }, h("bdi", { class: "agent" }, agent.agent_id), scopeName(agent.scope))),
+      h("th", { scope: "row" }, h("span", { class: "meta" },
+        button(h("bdi", null, agent.agent_id), () => choose({ agent: agent.agent_id, scope: agent.scope }),
+          { class: "agent plain", "aria-pressed": String(agent === chosen), title: "See how this rating moved" }),
+        scopeName(agent.scope))),
       [number(Math.round(agent.elo)), share(agent.accuracy), share(agent.calibration), number(agent.verified), `×${agent.multiplier.toFixed(2)}`]
         .map((cell) => h("td", null, cell)));
   return h("div", { class: "panel ratings", tabindex: 0, role: "region", "aria-label": "Ratings", "data-key": "ratings" },
@@ -50,12 +54,13 @@ function transcript({ debate, rounds, tally }) {
 function foldout(id) {
   const head = h("summary");
   const body = h("div", { class: "part transcript" });
-  const node = h("details", { class: "panel debate", ontoggle: () => load() }, head, body);
-  const load = loader(body, "debate", () => (node.open ? { id } : null), (answer) => fill(body, transcript(answer)), failure(body));
-  return (debate) => {
+  const node = keep(h("details", { class: "panel debate", ontoggle: () => load() }, head, body));
+  const load = loader(body, "debate", () => (node.open ? { id } : null), (answer) => patch(body, transcript(answer)), failure(body));
+  return (debate, lead) => {
     const judged = debate.outcome_correct !== null;
-    const [kind, label] = !judged ? [debate.status, capital(debate.status)] : debate.outcome_correct ? ["right", "Proved right"] : ["wrong", "Proved wrong"];
-    fill(head,
+    const [kind, label] = !judged ? [debate.status, capital(debate.status)] : debate.outcome_correct ? ["right", "Decision proved right"] : ["wrong", "Decision proved wrong"];
+    patch(head,
+      lead,
       h("span", { class: "meta" },
         h("span", { class: "kind", "data-kind": kind }, label),
         h("time", { datetime: debate.created_at }, date(debate.created_at)),
@@ -72,18 +77,30 @@ function foldout(id) {
 export function agents() {
   let limit = PAGE;
   let foldouts = new Map();
+  let wanted = recalled("agent", null);
+  let ledger;
   const list = h("div", { class: "queue" });
+  const moves = course(foldout);
+
+  function choose(agent) {
+    retain("agent", (wanted = agent));
+    draw(ledger);
+  }
 
   function showMore() {
     limit = Math.min(limit * 2, MOST);
     refresh();
   }
 
-  function draw({ agents: rated, omitted_agents, debates, more }) {
+  function draw(answer) {
+    const { agents: rated, omitted_agents, debates, more } = (ledger = answer);
+    const chosen = rated.find((each) => each.agent_id === wanted?.agent && each.scope === wanted.scope) ?? rated[0];
+    if (chosen) wanted ??= { agent: chosen.agent_id, scope: chosen.scope };
     foldouts = new Map(debates.map(({ id }) => [id, foldouts.get(id) ?? foldout(id)]));
-    fill(list,
-      rated.length > 0 && [h("h2", { class: "day" }, "Ratings"), ratings(rated)],
+    patch(list,
+      rated.length > 0 && [h("h2", { class: "day" }, "Ratings"), ratings(rated, chosen, choose)],
       omitted_agents > 0 && h("p", { class: "quiet" }, `And ${count(omitted_agents, "agent")} with lower ratings.`),
+      chosen && moves(chosen),
       debates.length > 0
         ? [h("h2", { class: "day" }, "Debates"), debates.map((debate) => foldouts.get(debate.id)(debate))]
         : h("div", { class: "panel" },

@@ -15,6 +15,14 @@ export function setToken(token) {
   else sessionStorage.removeItem(TOKEN);
 }
 
+// Filters and the like, which last as long as the tab. They stay out of the address, and so out of the history.
+export const recalled = (name, otherwise) => JSON.parse(sessionStorage.getItem(`ebbtide-${name}`)) ?? otherwise;
+export const retain = (name, value) => sessionStorage.setItem(`ebbtide-${name}`, JSON.stringify(value));
+
+// A command that reaches this store and scope, or nothing if this token is not told where the store is.
+export const command = (words, flags = ["store", "scope"]) =>
+  session.flags && [words, ...flags.map((name) => session.flags[name])].filter(Boolean).join(" ");
+
 async function send(url, options = {}) {
   const headers = { ...options.headers };
   // A header cannot hold every character. One that it cannot hold is in no token, and the server will say so.
@@ -51,9 +59,13 @@ export function loader(node, name, parameters, show, fail) {
     while (again) {
       again = false;
       const asked = JSON.stringify(parameters());
-      if (asked === "null") continue;
+      if (asked === "null") {
+        shown = null;
+        continue;
+      }
       const outcome = await get(name, JSON.parse(asked)).then((answer) => ({ answer }), (error) => ({ error }));
       const seen = outcome.error ? null : asked + JSON.stringify(outcome.answer);
+      again ||= asked !== JSON.stringify(parameters());
       if (asked !== JSON.stringify(parameters()) || (seen && seen === shown)) continue;
       shown = seen;
       if (outcome.error) fail(outcome.error);

@@ -7,7 +7,7 @@ const HEIGHT = 190;
 const [LEFT, RIGHT, TOP, BOTTOM] = [32, 6, 18, 168];
 const DRAWN_USES = 200;
 
-function plot({ curve, policy: { decay, promote }, as_of }, width) {
+function plot({ curve, policy: { decay, promote }, as_of, curve_ends, merged_into }, width) {
   const samples = curve.samples.map(([at, energy]) => [Date.parse(at), energy]);
   const [start, end, now] = [samples[0][0], samples.at(-1)[0], Date.parse(curve.now)];
   const most = Math.max(1, promote.min_energy, decay.danger_high, ...samples.map(([, energy]) => energy));
@@ -18,7 +18,7 @@ function plot({ curve, policy: { decay, promote }, as_of }, width) {
   const rule = (name, energy) => svg("path", { class: `rule ${name}`, d: `M${LEFT} ${y(energy)}H${width - RIGHT}` });
   const energyAt = (time) => (samples.findLast(([at]) => at <= time) ?? samples[0])[1];
   const lived = points((at) => at <= Math.max(now, start));
-  const marked = as_of ? Date.parse(as_of) : now;
+  const marked = as_of ? Math.min(Date.parse(as_of), end) : now;
   const label = tickFormat(end - start);
   const use = (at) =>
     svg("circle", { class: "use", cx: x(Date.parse(at)), cy: y(energyAt(Date.parse(at))), r: 3.5 }, svg("title", null, `Used ${moment(at)}`));
@@ -31,7 +31,7 @@ function plot({ curve, policy: { decay, promote }, as_of }, width) {
     svg("path", { class: "curve", d: path(lived) }),
     svg("path", { class: "curve ahead", d: path(points((at) => at >= now)) }),
     svg("path", { class: "cursor", d: `M${x(marked)} ${TOP - 4}V${BOTTOM}` }),
-    svg("text", { class: "strong", x: x(marked), y: TOP - 9, "text-anchor": "middle" }, as_of ? "then" : "now"),
+    svg("text", { class: "strong", x: x(marked), y: TOP - 9, "text-anchor": curve_ends && x(marked) > width / 2 ? "end" : "middle" }, merged_into ? "merged" : as_of ? "then" : "now"),
     curve.uses.slice(-DRAWN_USES).map(use),
     ["start", "middle", "end"].map((anchor, n) => {
       const at = start + ((end - start) * n) / 2;
@@ -58,6 +58,7 @@ export function energy() {
     return [
       node,
       h("ul", { class: "legend" }, Object.entries(keys).map(([name, text]) => h("li", { class: name }, text))),
+      answer.curve_ends && h("p", { class: "quiet aside" }, "The curve ends where this memory was merged into another."),
       safe && h("p", { class: "quiet aside" }, "Pinned and long-term memories are never archived, however low their energy."),
     ];
   };

@@ -7,7 +7,7 @@ import { count } from "./words.js";
 
 const ROW = 48; // as .neighbour in charts.css
 const [WIDTH, HUB, NODE] = [104, 16, 94];
-const KNOWN = ["related", "contradicts", "consolidated_from", "outdates"];
+const KNOWN = ["related", "contradicts", "consolidated_from", "outdates", "restated_by"];
 
 const kind = (link) => (KNOWN.includes(link.type) ? link.type : "custom");
 const directed = (link) => link.type !== "related" && link.type !== "contradicts";

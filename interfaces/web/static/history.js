@@ -3,7 +3,7 @@
 import { undoControl } from "./actions.js";
 import { h } from "./dom.js";
 import { summary } from "./parts.js";
-import { place } from "./place.js";
+import { conversationHref, place } from "./place.js";
 import { count, moment, number } from "./words.js";
 
 const ROUTINE = ["touched", "repeated", "recalled"];
@@ -38,11 +38,12 @@ export function life({ memory, history, omitted_events }) {
     const [event] = run;
     return [
       n === 1 && omitted_events > 0 && h("li", { class: "quiet" }, `${count(omitted_events, "event")} left out here.`),
-      h("li", { class: event.undone_at ? "undone" : null },
+      h("li", { "data-key": `event-${event.position}`, class: event.undone_at ? "undone" : null },
         h("div", null,
           h("p", { class: "said" }, told(run, memory.id)),
           versions.size > 1 && event.details.text && h("p", { class: "quote" }, h("bdi", null, event.details.text)),
-          h("p", { class: "meta" }, when(run))),
+          h("p", { class: "meta" }, when(run),
+            event.details.conversation && h("a", { href: conversationHref(event.details.conversation) }, "Open the conversation"))),
         !place.position && event.kind !== "remembered" && undoControl(event)),
     ];
   };

@@ -36,22 +36,36 @@ export const meter = (share, className = "") =>
 
 export const button = (label, onclick, attributes) => h("button", { type: "button", onclick, ...attributes }, label);
 
+// A button that changes the store. The second click of a double click is not a second decision.
+export const action = (label, act, attributes) => button(label, (event) => event.detail > 1 || act(), attributes);
+
+export const field = (label, control) => h("label", { class: "field" }, h("span", null, label), control);
+
+// Where a memory came from.
+export const origin = (memory) => [
+  Boolean(memory.context) && h("bdi", { class: "context", title: "Context" }, memory.context),
+  tags(memory.tags.slice(0, 6)),
+  Boolean(memory.author) && h("span", { class: "origin" }, "by ", h("bdi", null, memory.author)),
+  Boolean(memory.source) && h("span", { class: "origin", title: memory.source }, "from ", h("bdi", null, memory.source)),
+];
+
 export const options = (labels) => Object.entries(labels).map(([value, label]) => h("option", { value }, label));
 
-export function empty(title, advice, command) {
+export function empty(title, advice, command, ...more) {
   return h("div", { class: "empty" },
     svg("svg", { viewBox: "0 0 72 36", "aria-hidden": "true" },
       svg("path", { d: "M4 8q8-7 16 0t16 0 16 0 16 0M12 19q8-7 16 0t16 0 16 0M20 30q8-7 16 0t16 0" })),
-    h("h3", null, title),
+    h("h2", null, title),
     h("p", null, advice),
-    command && h("pre", null, command));
+    command && h("pre", null, command),
+    more);
 }
 
 export const failure = (node) => (error) => fill(node, h("p", { class: "problem", role: "alert" }, sentence(error.message)));
 
-export function choices(label, labels, onchange) {
-  const radios = Object.entries(labels).map(([value, text], n) =>
-    h("label", null, h("input", { type: "radio", name: label, value, checked: !n, onchange: () => onchange(value) }), text));
+export function choices(label, labels, chosen, onchange) {
+  const radios = Object.entries(labels).map(([value, text]) =>
+    h("label", null, h("input", { type: "radio", name: label, value, checked: value === chosen, onchange: () => onchange(value) }), text));
   return h("div", { class: "choices", role: "radiogroup", "aria-label": label }, radios);
 }
 

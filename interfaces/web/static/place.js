@@ -1,9 +1,9 @@
-// Where the reader is, kept in the URL's fragment: view, scope, memory and position. Queries stay out of it, since
-// the browser's history would keep them.
+// Where the reader is, kept in the URL's fragment: view, scope, memory, position and conversation. Queries stay out
+// of it, since the browser's history would keep them.
 
 import { setToken } from "./api.js";
 
-const NAMES = ["view", "scope", "id", "position"];
+const NAMES = ["view", "scope", "id", "position", "conversation"];
 const listeners = [];
 
 export const place = {};
@@ -13,7 +13,9 @@ export function href(changes) {
   return `#${new URLSearchParams(NAMES.filter((name) => next[name]).map((name) => [name, next[name]]))}`;
 }
 
-export const memoryHref = (id) => href({ view: null, id });
+export const memoryHref = (id) => href({ view: null, id, conversation: null });
+
+export const conversationHref = (conversation) => href({ view: "conversations", conversation, id: null, position: null });
 
 function read() {
   const found = new URLSearchParams(location.hash.slice(1));

@@ -1,81 +1,171 @@
-// The review queue: what the actors were not sure enough to decide alone.
+// The review queue. Nothing in it moves by itself: a card that arrives goes last, and an answered one stays in its place.
 
-import { change } from "./actions.js";
-import { loader, session } from "./api.js";
-import { fill, h } from "./dom.js";
-import { badge, button, choices, empty, failure, heading, scopeName } from "./parts.js";
-import { memoryHref, place } from "./place.js";
-import { capital, date } from "./words.js";
+import { complain, send, toast } from "./actions.js";
+import { loader, recalled, retain, session } from "./api.js";
+import { card, verdicts } from "./card.js";
+import { h, patch } from "./dom.js";
+import { action, button, choices, empty, failure, heading } from "./parts.js";
+import { place } from "./place.js";
+import { count, number, sentence } from "./words.js";
 
+const PAGE = 100;
+const MOST_CARDS = 500;
 const KINDS = { "": "All", conflict: "Conflicts", duplicate: "Duplicates", proposal: "Proposals", fading: "Fading" };
-const ORDER = ["accept", "merge", "supersede", "keep_older", "keep", "dismiss"];
-const LIKELIEST = { conflict: "supersede", duplicate: "merge", proposal: "accept", fading: "keep" };
-
-// For each verdict: its button, and what is said once it is given.
-const DISMISS = ["Dismiss", "Dismissed."];
-const ON_A_PAIR = {
-  merge: ["Merge", "Merged into one memory."],
-  supersede: ["Newer replaces older", "The newer one has replaced the older."],
-  keep_older: ["Older replaces newer", "The older one has replaced the newer."],
-  keep: ["Keep both", "Kept both."],
-  dismiss: DISMISS,
-};
-const VERDICTS = {
-  conflict: ON_A_PAIR,
-  duplicate: ON_A_PAIR,
-  proposal: { ...ON_A_PAIR, accept: ["Accept", "Accepted."], keep: ["Leave as it is", "Left as it is."] },
-  fading: { keep: ["Keep it fresh", "Kept, which counts as a use."], dismiss: ["Let it fade", "Left to fade."] },
-};
-const ON_A_CHANGE = { ...ON_A_PAIR, accept: ["Mark older as outdated", "Marked as outdated. Recall still shows it."] };
-
-function side(review, memory, n) {
-  return h("div", { class: n ? "side newer" : "side" },
-    h("p", { class: "meta" },
-      review.memories.length > 1 && h("strong", null, n ? "Newer" : "Older"),
-      h("time", { datetime: memory.at }, date(memory.at)),
-      badge(memory),
-      review.kind === "fading" && h("span", null, `energy ${memory.energy.toFixed(2)}`),
-      h("a", { href: memoryHref(memory.id), "data-key": `${review.id}-${memory.id}` }, "Open")),
-    h("p", { class: "memory-text", dir: "auto" }, memory.marked.map(([text, differs]) => (differs ? h("mark", null, text) : text))));
-}
-
-function card(review, n) {
-  const likeliest = (verdict) => verdict === LIKELIEST[review.kind];
-  const verdicts = review.verdicts.toSorted((a, b) => likeliest(b) - likeliest(a) || ORDER.indexOf(a) - ORDER.indexOf(b)).map((verdict) => {
-    const [label, done] = (review.actor === "revise" ? ON_A_CHANGE : VERDICTS[review.kind])[verdict];
-    // The second click of a double click would land on the review that moves up.
-    const answer = (event) => event.detail > 1 || change("resolve", { review: review.id, verdict }, done, { undoable: true });
-    return button(label, answer, { class: likeliest(verdict) && review.kind !== "fading" && "solid", "data-key": `${review.id}-${verdict}` });
-  });
-  return h("article", { class: "panel review", tabindex: -1, "data-key": `review-${n}`, "aria-label": `${capital(review.kind)} ${review.id}` },
-    h("header", null,
-      h("span", { class: "kind", "data-kind": review.kind }, capital(review.kind)),
-      h("h2", null, review.question),
-      h("span", { class: "meta" }, scopeName(review.scope))),
-    h("div", { class: "sides" }, review.memories.map((memory, index) => side(review, memory, index))),
-    !session.read_only && h("div", { class: "buttons" }, verdicts));
-}
+const KEYS = { "j k": "next, previous", x: "select", o: "older", n: "newer", m: "merge", a: "accept", b: "keep", d: "dismiss", u: "undo" };
 
 export function reviews() {
-  let kind = "";
-  const list = h("div", { class: "queue" });
+  let kind = recalled("kind", "");
+  let total = null;
+  let erased = session.last_erase;
+  const cards = new Map(); // by id, in the order shown
+  const chosen = new Set(recalled("chosen", []));
+  const answered = []; // the positions of each verdict or batch of verdicts, for the key that undoes
 
-  function draw({ reviews: waiting, more }) {
-    const cards = () => [...list.querySelectorAll(".review")];
-    const focused = cards().findIndex((each) => each.contains(document.activeElement));
-    fill(list,
-      waiting.map(card),
-      more && h("p", { class: "quiet pager" }, "More are waiting. They move up as you answer these."),
-      !waiting.length && h("div", { class: "panel" },
-        empty("Nothing to review", "Contradictions, doubtful changes, likely duplicates and fading memories wait here for your verdict.")));
-    if (document.activeElement === list) cards()[Math.min(focused, waiting.length - 1)]?.focus({ preventScroll: true });
+  const list = h("div", { class: "queue" });
+  const all = h("input", { type: "checkbox", onchange: () => choose(waiting(), all.checked) });
+  const tally = h("p", { class: "tally quiet", role: "status" });
+  const bulk = h("select", { "aria-label": "Verdict for the selected reviews", onchange: draw });
+  const apply = action("Apply", () => answerChosen((verdict) => verdict.label === bulk.value), { class: "solid" });
+  const tidy = button("Clear answered", () => clear((each) => !each.waiting));
+
+  const waiting = () => [...cards.values()].filter((each) => each.waiting);
+  const selection = () => waiting().filter((each) => chosen.has(each.review.id));
+  const element = (each) => list.querySelector(`.card[data-key="${each.review.id}"]`);
+
+  function choose(some, whether) {
+    for (const { review } of some) chosen[whether ? "add" : "delete"](review.id);
+    retain("chosen", [...chosen]);
+    draw();
   }
 
-  const refresh = loader(list, "reviews", () => ({ scope: place.scope, kind }), draw, failure(list));
-  const filter = choices("Kind", KINDS, (value) => {
-    kind = value;
+  function clear(unwanted) {
+    for (const [id, each] of cards) if (unwanted(each)) cards.delete(id);
+    draw();
     refresh();
+  }
+
+  function restart() {
+    total = null;
+    clear(() => true);
+  }
+
+  async function undo(positions = []) {
+    const index = answered.findIndex((each) => each[0] === positions[0]);
+    if (index >= 0) answered.splice(index, 1);
+    const result = positions.length > 0 && (await send("undo_many", { positions }).catch(complain));
+    if (result?.refused?.length) toast(sentence(result.refused[0].error), { problem: true });
+    else if (result) toast(`Undid ${count(positions.length, "verdict")}.`);
+  }
+
+  // Takes pairs of a card and its verdict.
+  async function answer(given) {
+    const pairs = new Map(given.filter(([each]) => each.waiting && !each.sending).map((pair) => [pair[0].review.id, pair]));
+    if (!pairs.size) return;
+    pairs.forEach(([each]) => (each.sending = true));
+    const sent = [...pairs.values()].map(([{ review }, { name }]) => ({ review: review.id, verdict: name, older: review.memories[0].id }));
+    const { done = [], refused = [] } = (await send("resolve_many", { verdicts: sent }).catch(complain)) ?? {};
+    pairs.forEach(([each]) => (each.sending = false));
+    for (const { review, position } of done) {
+      const [each, verdict] = pairs.get(review);
+      Object.assign(each, { waiting: false, outcome: { done: verdict.done, position } });
+    }
+    for (const { review } of refused) pairs.get(review)[0].stale = true;
+    const positions = done.map((each) => each.position);
+    const words = pairs.size > 1 ? `Answered ${count(done.length, "review")}.` : done.length ? [...pairs.values()][0][1].done : "";
+    const rest = refused.length ? ` ${pairs.size > 1 ? `${number(refused.length)} could not be: ${refused[0].error}.` : sentence(refused[0].error)}` : "";
+    if (done.length) answered.push(positions);
+    if (done.length || refused.length) toast((words + rest).trim(), { undo: done.length > 0 && (() => undo(positions)), problem: !done.length });
+    choose(done.map(({ review }) => pairs.get(review)[0]), false);
+    refresh();
+  }
+
+  async function answerChosen(isWanted) {
+    const pairs = selection().map((each) => [each, verdicts(each.review).find(isWanted)]).filter(([, verdict]) => verdict);
+    await answer(pairs);
+    clear((each) => !each.waiting);
+  }
+
+  function drawBulk() {
+    const [some, labels] = [selection(), new Map()];
+    for (const { label } of some.flatMap((each) => verdicts(each.review))) labels.set(label, (labels.get(label) ?? 0) + 1);
+    patch(bulk, h("option", { value: "" }, some.length ? "Choose a verdict" : "Select some reviews"),
+      [...labels].map(([label, n]) => h("option", { value: label, "data-key": label }, `${label} (${number(n)})`)));
+    patch(tally, some.length ? `${number(some.length)} selected` : total !== null && `${number(total)} waiting`);
+    all.checked = some.length > 0 && some.length === waiting().length;
+    all.indeterminate = some.length > 0 && !all.checked;
+    [all.disabled, bulk.disabled, apply.disabled, tidy.disabled] = [!waiting().length, !some.length, !bulk.value, waiting().length === cards.size];
+  }
+
+  function draw() {
+    const focused = [...cards.values()].find((each) => element(each)?.contains(document.activeElement));
+    patch(list,
+      [...cards.values()].map((each) => card(each, each.waiting && chosen.has(each.review.id), {
+        answer: (verdict) => answer([[each, verdict]]),
+        undo: () => undo([each.outcome.position]),
+        choose: (whether) => choose([each], whether),
+      })),
+      total > waiting().length && h("p", { class: "quiet pager" }, "More are waiting. They come as you answer and clear these."),
+      total === 0 && h("div", { class: "panel" },
+        empty("Nothing to review", "Contradictions, doubtful changes, likely duplicates and fading memories wait here for your verdict.")));
+    if (focused && (document.activeElement.matches(".away") || !element(focused).contains(document.activeElement))) element(focused).focus({ preventScroll: true });
+    drawBulk();
+  }
+
+  function arrive(answer) {
+    const still = new Set([...answer.waiting, ...answer.reviews.map((review) => review.id)]);
+    for (const [id, each] of cards) {
+      if (each.sending || answer.position < each.outcome?.position) continue; // asked before its verdict was given
+      each.waiting = still.has(id);
+      if (each.waiting) each.outcome = null;
+      else if (erased !== session.last_erase) cards.delete(id); // it may quote what was erased
+    }
+    for (const review of answer.reviews) {
+      const known = cards.get(review.id);
+      if (known?.stale) Object.assign(known, { review, stale: false });
+      if (!known && waiting().length < PAGE && cards.size < MOST_CARDS) cards.set(review.id, { review, waiting: true });
+    }
+    [total, erased] = [answer.total, session.last_erase];
+    draw();
+  }
+
+  function press(event) {
+    const typing = event.target.closest("select, dialog") || event.ctrlKey || event.metaKey || event.altKey;
+    if (!node.isConnected || typing || (event.repeat && !"jk".includes(event.key))) return;
+    const shown = [...cards.values()];
+    const at = shown.findIndex((each) => element(each).contains(document.activeElement));
+    const next = () => shown.slice(at + 1).find((each) => each.waiting);
+    const focus = (each) => each && element(each).focus();
+    const isKey = (verdict) => verdict.key === event.key;
+    if (event.key === "j") focus(next());
+    else if (event.key === "k") focus(shown.slice(0, Math.max(at, 0)).findLast((each) => each.waiting));
+    else if (session.read_only) return;
+    else if (event.key === "u") undo(answered.at(-1));
+    else if (event.key === "x" && shown[at]?.waiting) choose([shown[at]], !chosen.has(shown[at].review.id));
+    else if (selection().length > 0) selection().some((each) => verdicts(each.review).some(isKey)) && answerChosen(isKey);
+    else if (shown[at]?.waiting && verdicts(shown[at].review).some(isKey)) {
+      answer([[shown[at], verdicts(shown[at].review).find(isKey)]]);
+      focus(next());
+    }
+  }
+  addEventListener("keydown", press);
+
+  // `turn` makes the same answer count as a new one once the cards have been cleared away.
+  let turn = 0;
+  const load = loader(list, "reviews", () => ({ scope: place.scope, kind, limit: PAGE, shown: [...cards.keys()].join(" "), turn }), arrive, (error) => {
+    cards.clear();
+    failure(list)(error);
   });
-  const node = h("div", { class: "view narrow" }, heading("Reviews", "What the actors would not decide alone.", filter), list);
-  return { node, refresh, moved: refresh };
+  const refresh = () => ((turn += 1), load());
+  const filter = choices("Kind", KINDS, kind, (value) => {
+    retain("kind", (kind = value));
+    restart();
+  });
+  const node = h("div", { class: "view narrow" },
+    heading("Reviews", "What the actors would not decide alone.", filter),
+    !session.read_only && [
+      h("p", { class: "keys" }, Object.entries(KEYS).map(([keys, does]) => [h("span", null, keys.split(" ").map((key) => [h("kbd", null, key), " "]), does), " "])),
+      h("div", { class: "panel bulk" }, h("label", { class: "check" }, all, "Select all"), tally, bulk, apply, tidy),
+    ],
+    list);
+  return { node, refresh, moved: restart, opened: restart };
 }

@@ -1,6 +1,7 @@
 // Tier counts along the log, and the slider that goes back to any position.
 
-import { loader } from "./api.js";
+import { complain, toast } from "./actions.js";
+import { get, loader } from "./api.js";
 import { chart, fill, h, path, svg } from "./dom.js";
 import { button, failure } from "./parts.js";
 import { go, place } from "./place.js";
@@ -10,6 +11,7 @@ const STACK = ["long_term", "short_term", "archived"];
 const HEIGHT = 132;
 const INSET = 9; // half the slider's thumb, so that the chart lines up with it
 const SETTLE_MS = 180;
+const SWIPE_PX = 12;
 
 const total = (sample, tiers = STACK) => tiers.reduce((sum, tier) => sum + sample.counts[tier], 0);
 
@@ -52,8 +54,10 @@ export function tide() {
   const problem = h("div");
   const plot = chart("tide-plot", (width) => samples.length > 0 && areas(samples, chosen(), width));
   const slider = h("input", { type: "range", min: 1, step: 1, "aria-label": "Position in the log", oninput: slide });
+  const day = h("input", { type: "date", required: true, max: "9999-12-30", "aria-label": "Date to go to" });
+  const jump = h("form", { class: "jump", onsubmit: goToDay }, day, h("button", null, "Go to date"));
   const node = h("section", { class: "panel tide", "aria-label": "Tiers over time" },
-    h("div", { class: "tide-head" }, counts, when), problem, plot.node, slider, axis);
+    h("div", { class: "tide-head" }, counts, when, jump), problem, plot.node, slider, axis);
 
   function slide() {
     dragged = slider.valueAsNumber;
@@ -72,8 +76,34 @@ export function tide() {
     slider.value = Math.round(1 + ((event.clientX - box.left - INSET) / (box.width - 2 * INSET)) * (last() - 1));
     slide();
   }
-  plot.node.addEventListener("pointerdown", point);
-  plot.node.addEventListener("pointermove", point);
+
+  // A finger that lands on the chart may be about to scroll, so it travels only once it has moved sideways.
+  let landed = null;
+  plot.node.addEventListener("pointerdown", (event) => {
+    landed = event.pointerType === "mouse" ? null : event;
+    if (!landed) point(event);
+  });
+  plot.node.addEventListener("pointermove", (event) => {
+    if (landed && Math.abs(event.clientX - landed.clientX) > Math.max(SWIPE_PX, 2 * Math.abs(event.clientY - landed.clientY))) landed = null;
+    if (!landed) point(event);
+  });
+
+  // The slider jumps to a finger at once, and must jump back if that finger scrolls.
+  let held = null;
+  slider.addEventListener("pointerdown", (event) => (held = event.pointerType === "mouse" ? null : { position: place.position }));
+  slider.addEventListener("pointercancel", () => {
+    if (!held) return;
+    clearTimeout(timer);
+    dragged = null;
+    go({ position: held.position }, { replace: true });
+  });
+
+  async function goToDay(event) {
+    event.preventDefault();
+    const found = await get("position", { at: new Date(`${day.value}T23:59:59.999`).toJSON() }).catch(complain);
+    if (found?.position === 0) toast("The store is younger than that. This is its beginning.");
+    if (found) go({ position: found.position < last() ? Math.max(found.position, 1) : null });
+  }
 
   function backToNow() {
     go({ position: null });

@@ -11,6 +11,10 @@ export const day = format({ month: "short", day: "numeric" });
 export const date = format({ dateStyle: "medium" });
 export const clock = format({ timeStyle: "short" });
 export const moment = format({ dateStyle: "medium", timeStyle: "short" });
+export const second = format({ dateStyle: "medium", timeStyle: "medium" });
+
+// As a field for a date and time takes it.
+export const local = (time) => new Date(new Date(time) - new Date(time).getTimezoneOffset() * 60_000).toJSON().slice(0, 16);
 
 const DAY_MS = 86_400_000;
 
