@@ -39,13 +39,16 @@ def run(memory: Memory, queries: list[str], *, repeats: int = 7) -> dict[str, fl
     def plainly(route: str) -> Callable[[int], object]:
         return lambda _: get(route)
 
-    for route in ("position", "session", "timeline", "memories", "feed", "reviews", "ledger"):
+    for route in ("position", "session", "timeline", "memories", "feed", "reviews", "ledger", "conversations"):
         measure(route, plainly(route))
     measure("timeline, one scope", lambda _: get("timeline", scope=scope))
     measure("feed, one scope", lambda _: get("feed", scope=scope))
     measure("feed, every event", lambda _: get("feed", show="all"))
     measure("memories, by energy in a tier", lambda _: get("memories", order="energetic", tier="short_term"))
     measure("memories, search", lambda n: get("memories", q=queries[n]))
+    measure("memories, search in any status", lambda n: get("memories", q=queries[n], status="any"))
+    measure("memories, by a loosely typed tag", lambda _: get("memories", tags="#Work"))
+    measure("reviews, a hundred", lambda _: get("reviews", limit=100))
     measure("memory", lambda n: get("memory", id=records[n].id))
     measure("moment, a new position", lambda n: get("moment", position=pasts[n]))
     measure("memories, at that position", lambda _: get("memories", position=pasts[-1]))
@@ -53,6 +56,8 @@ def run(memory: Memory, queries: list[str], *, repeats: int = 7) -> dict[str, fl
     measure("memories, search at a new position", lambda n: get("memories", q=queries[n], position=pasts[n]))
     debates = memory.decisions.debates(scope=None, limit=repeats)
     measure("debate", lambda n: get("debate", id=debates[n].id), len(debates))
+    agents = memory.decisions.ratings(scope=None)[:repeats]
+    measure("rating", lambda n: get("rating", agent=agents[n].agent_id, scope=agents[n].scope), len(agents))
     measure("erase, preview", lambda n: post("erase", id=records[n].id))
     forgotten: list[int] = []
     measure("forget", lambda n: forgotten.append(post("forget", id=records[n].id)["position"]))

@@ -13,7 +13,6 @@ from ebbtide.audit.search import StatusRecaller, authors_like, tags_like
 from ebbtide.audit.versions import chain
 from ebbtide.events import limits
 from ebbtide.events.base import Status
-from ebbtide.interfaces.findings import finding_about
 from ebbtide.interfaces.web.calls import Call, Opened, Position, opened
 from ebbtide.interfaces.web.cards import card, excerpt, version
 from ebbtide.projections.ids import id_of
@@ -141,7 +140,6 @@ def one(call: Call) -> object:
         "memory": record,
         "version": version(record),
         "merged_into": merged_into,
-        "finding": finding_about(reader, record),
         "chain": wordings,
         "section": [] if is_turn or merged_into else _section(reader, record),
         "conversation": conversation,

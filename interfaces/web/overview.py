@@ -32,10 +32,9 @@ def session(call: Call) -> object:
     # A link to a scope out of reach must still open the page, so that another scope can be picked.
     chosen = chosen if chosen and call.sees(chosen) else None
     scopes = call.memory.scopes() if call.access.scopes is None else sorted(call.access.scopes)
+    position = call.memory.position  # first, so that the page asks again if it moves meanwhile
     with opened(call.memory) as view:
-        state = view.store.state
-        waiting = reviews.counts(state, view.mask(call.scopes(chosen)), view.now)
-        position, last_erase = state.position, state.meta.last_erase
+        waiting = reviews.counts(view.store.state, view.mask(call.scopes(chosen)), view.now)
     return {
         "scopes": scopes[:_LISTED_SCOPES],
         "more_scopes": max(len(scopes) - _LISTED_SCOPES, 0),
@@ -43,7 +42,6 @@ def session(call: Call) -> object:
         "allow_erase": call.access.allow_erase,
         "read_only": call.access.read_only,
         "position": position,
-        "last_erase": last_erase,
         "reviews": waiting.total() - waiting["fading"],
         "fading": waiting["fading"],
         "ledger": any(call.memory.decisions.debates(scope=scope, limit=1) for scope in call.each_scope(chosen)),

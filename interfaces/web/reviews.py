@@ -30,7 +30,9 @@ class _Queue(Struct):
 
 def queue(call: Call) -> object:
     """`waiting` names those of `shown` that still wait, even if others have pushed them off this page."""
-    wanted, position = call.arguments(_Queue), call.memory.position
+    wanted = call.arguments(_Queue)
+    with opened(call.memory) as view:
+        position, last_erase = view.store.state.position, view.store.state.meta.last_erase
     found = [
         review
         for scope in call.each_scope(wanted.scope)
@@ -49,6 +51,7 @@ def queue(call: Call) -> object:
         "total": by_kind[wanted.kind] if wanted.kind else by_kind.total(),
         "waiting": list(waiting),
         "position": position,
+        "last_erase": last_erase,
     }
 
 

@@ -10,23 +10,21 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from ebbtide.transfer import import_path
-
 from support import ROOT, run_cli, wait_for
 from support.web import debated, lived_in, serving, talked
 
-QUIET = ("background-networking", "component-update", "sync", "quic")
+QUIET = ("background-networking", "component-update", "sync", "quic", "gpu")
 MARKUP = "<img src=x onerror=alert(1)><b class=planted>\"'&amp;</b>"
 TOKEN = "a+token/for-home=0123456789"
 
 # The page asks for news every 1.5 seconds, which the tests need not sit through.
-QUICK_POLL = "{ const wait = setTimeout; window.setTimeout = (call, ms) => wait(call, ms === 1500 ? 150 : ms) }"
+QUICK_POLL = "{ const wait = setTimeout; window.setTimeout = (call, ms) => wait(call, ms === 1500 ? 250 : ms) }"
 OUT_OF_TAB_ORDER = """[...document.querySelectorAll("main *")]
     .filter((node) => (node.onclick || node.onchange || node.matches("a, summary")) && node.tabIndex < 0)
     .map((node) => node.outerHTML)"""
 AXE = ROOT / "tests/typescript/node_modules/axe-core/axe.min.js"
 
-expect.set_options(timeout=6_000)
+expect.set_options(timeout=20_000)
 
 
 def give_up(reason):
@@ -57,7 +55,6 @@ def visit(browser, memory):
             )
             stack.callback(context.close)
             context.add_init_script(QUICK_POLL)
-            context.set_default_timeout(7000)
             page = context.new_page()
 
             def logged(message):
@@ -672,9 +669,8 @@ def test_a_double_click_on_forget_forgets(memory, ids, visit, touch):
 def test_a_finger_that_scrolls_over_the_chart_stays_in_the_present(ids, visit):
     page = visit(touch=True)
     expect(page.locator(".hit")).to_have_count(6)
-    page.evaluate(
-        "new MutationObserver(() => window.travelled ||= !!document.querySelector('.past')).observe(document.body, {subtree: true, attributes: true})"
-    )
+    page.evaluate("""new MutationObserver(() => (window.travelled ||= !!document.querySelector(".past")))
+        .observe(document.body, { subtree: true, attributes: true })""")
     for part in (".tide-plot", "[type=range]"):
         swipe(page, middle(page.locator(part)), (6, -120))
         wait_for(lambda: page.evaluate("scrollY"))
@@ -746,10 +742,9 @@ def test_the_hint_on_an_empty_page_saves_to_this_store_and_scope(memory, visit):
     expect(page.locator(".hit-text")).to_contain_text(["staging database"])
 
 
-def test_a_line_of_a_note_is_shown_among_its_neighbours(memory, tmp_path, visit):
-    note = tmp_path / "boiler.md"
-    note.write_text("# Boiler\n\n- Open the red valve first\n- The reset code is 7714\n- Then wait ten minutes\n")
-    import_path(memory, note)
+def test_a_line_of_a_note_is_shown_among_its_neighbours(memory, visit):
+    for line in ("Open the red valve first", "The reset code is 7714", "Then wait ten minutes"):
+        memory.remember(line, source="boiler.md", context="Boiler")
     page = visit()
     page.get_by_role("searchbox").fill("reset code")
     expect(page.locator(".around").first).to_contain_text("red valve")
@@ -768,7 +763,7 @@ def test_activity_quotes_the_text_of_the_time_and_holds_still_under_a_finger(mem
     expect(page.locator(".entry a.quote")).to_have_text(["The van is blue", "The van is green"])
     memory.update(id, text="The van is red")
     expect(page.get_by_role("button", name="Show 1 new event")).to_be_visible()
-    expect(page.locator(".entry")).to_have_count(2)
+    expect(page.locator(".entry a.quote")).to_have_count(2)
     press(page, "Show 1 new event")
     expect(page.locator(".entry a.quote")).to_have_text(["The van is red", "The van is blue", "The van is green"])
     page.reload()

@@ -12,10 +12,11 @@ import pytest
 from ebbtide.interfaces.web.reviews import differences
 from ebbtide.store.store import Store
 
-from support.web import lived_in, serving
+from support.web import debated, lived_in, serving, talked
 
 TOKENS = {"home-token-0123456789": ["home"], "pair-token-0123456789": ["home", "work"], "every-token-0123456789": None}
 HOME, PAIR, EVERY = TOKENS
+WRITES = ("remember", "update", "forget", "erase", "resolve", "resolve_many", "undo", "undo_many")
 
 
 @pytest.fixture
@@ -53,6 +54,9 @@ def everything(client, ids):
         "moment": read(client, "moment", position=plain["position"]["position"]),
         "feed": read(client, "feed", show="all", limit=200),
         "memory": read(client, "memory", id=ids.used),
+        "any": read(client, "memories", q="staging database secret", status="any", tags="#Infra, SECRET"),
+        "conversations": read(client, "conversations"),
+        "rating": read(client, "rating", agent="planner", scope="home"),
         "debate": read(client, "debate", id=ids.debate),
     }
 
@@ -80,7 +84,7 @@ def test_every_static_file_is_served_and_names_no_other_host(memory, connect):
 def test_no_get_changes_anything(memory, ids, connect):
     client, before = connect(memory, allow_erase=True), (memory.position, memory.digest())
     assert everything(client, ids)["search"]["memories"]
-    for name in ("undo", "resolve", "forget", "erase"):
+    for name in WRITES:
         assert client.get(f"/api/{name}", params={"id": ids.used, "position": ids.early}).status_code == 405
     assert (memory.position, memory.digest()) == before
 
@@ -134,7 +138,7 @@ def test_bad_input_gets_a_message_and_changes_nothing(memory, ids, connect):
     bodies += [b'{"position": true}', b'{"position": 1}', b'{"position": 999999}', b" " * 1_500_000]
     bodies += [json.dumps({"review": review, "verdict": "keep"}) for review in ("", "r", "r1", "r" + "9" * 5000, "f")]
     as_json = {"Content-Type": "application/json"}
-    for name in ("undo", "resolve", "forget", "erase"):
+    for name in WRITES:
         responses += [client.post(f"/api/{name}", content=body, headers=as_json) for body in bodies]
     for response in responses:
         assert 400 <= response.status_code < 500, (response.url, response.text)
@@ -182,11 +186,16 @@ def test_a_token_is_shown_and_counted_only_its_scopes(memory, clock, ids, connec
     assert seen["memories"]["total"] == memory.stats("home").memories < memory.stats().memories
     assert seen["session"]["reviews"] == memory.stats("home").reviews < memory.stats().reviews
     assert {event["scope"] for event in seen["feed"]["events"]} == {"home"}
-    for name in ("timeline", "moment", "memories", "feed", "reviews", "ledger"):
-        assert client.get(f"/api/{name}", params={"scope": "vault", "position": 3}).status_code == 403
+    for name in ("timeline", "moment", "memories", "feed", "reviews", "ledger", "conversations", "rating"):
+        assert (
+            client.get(f"/api/{name}", params={"scope": "vault", "position": 3, "agent": "planner"}).status_code == 403
+        )
     for name, id in (("memory", other.used), ("debate", other.debate)):
         hidden, missing = (client.get(f"/api/{name}", params={"id": each}) for each in (id, "none"))
         assert (hidden.status_code, hidden.text.replace(id, "none")) == (404, missing.text)
+    assert other.used not in found(client, q=other.used)
+    assert read(client, "reviews", shown=" ".join(review.id for review in memory.reviews("vault")))["waiting"] == []
+    assert seen["session"]["flags"] is None
     assert "secret" in json.dumps(everything(connect(memory, EVERY), ids))
 
 
@@ -196,10 +205,16 @@ def test_a_token_changes_nothing_outside_its_scopes(memory, clock, ids, connect)
     reviews = memory.reviews("vault")
     assert {review.kind for review in reviews} == {"conflict", "fading"}
     attempts = [("forget", {"id": other.used}), ("erase", {"id": other.used})]
+    attempts += [("update", {"id": other.used, "pinned": True})]
     attempts += [("erase", {"id": other.used, "confirm": [other.used]})]
     attempts += [("resolve", {"review": review.id, "verdict": "keep"}) for review in reviews]
     attempts += [("undo", {"position": event.position}) for event in memory.events() if event.scope != "home"]
     assert {client.post(f"/api/{name}", json=body).status_code for name, body in attempts} == {404}
+    assert client.post("/api/remember", json={"text": "Planted", "scope": "vault"}).status_code == 403
+    verdicts = [{"review": review.id, "verdict": "keep"} for review in reviews]
+    assert client.post("/api/resolve_many", json={"verdicts": verdicts}).json()["done"] == []
+    promoted = memory.events(scope="vault", kind="promoted")[0].position
+    assert client.post("/api/undo_many", json={"positions": [promoted]}).json()["refused"]
     assert memory.position == position
     own = memory.events(scope="home", kind="promoted")[0].position
     assert client.post("/api/undo", json={"position": own}).status_code == 200
@@ -281,3 +296,83 @@ def test_a_listed_memory_brings_the_start_of_its_context(connect, memory):
     memory.remember("The code is 7714", context="Boiler " * 100)
     (listed,) = read(connect(memory), "memories")["memories"]
     assert listed["context"].startswith("Boiler") and len(listed["context"]) < 100
+
+
+def test_a_token_sees_only_its_own_part_of_a_conversation(memory, connect):
+    talked(memory, "home")
+    talked(memory, "vault", "session-2")
+    theirs, ours = read(connect(memory), "conversations")["conversations"]
+    client = connect(memory, HOME)
+    assert read(client, "conversations")["conversations"] == [ours | {"given": 1}]
+    assert "linter" not in json.dumps(read(client, "conversation", id=ours["id"]))
+    assert client.get("/api/conversation", params={"id": theirs["id"]}).status_code == 404
+
+
+def test_an_erased_turn_leaves_its_conversation(memory, connect):
+    talk, client = talked(memory), connect(memory)
+    (before,) = read(client, "conversations")["conversations"]
+    for id in (talk.fact, *(turn.id for turn in memory.list(None, conversation="session-1"))):
+        memory.erase(id)
+    after = read(client, "conversation", id=before["id"])
+    assert [step["kind"] for step in after["steps"]] == ["brief", "given"]
+    assert not re.search("7443|sandbox|session-1", json.dumps(after))
+
+
+def test_the_feed_quotes_each_text_of_its_time_through_edits_undos_and_merges(memory, connect):
+    id = memory.remember("The van is green").id
+    memory.undo(memory.update(id, text="The van is blue").position)
+    memory.update(id, pinned=True)
+    memory.remember("the van is green.")
+    memory.consolidate(actors="merge")
+    memory.update(id, text="The van is red")
+    events = [event for event in read(connect(memory), "feed", show="all")["events"] if event["kind"] != "embedded"]
+    assert [[each["text"][11:] for each in event["memories"]] for event in reversed(events)][-7:] == [
+        *(["green"], ["blue"], ["green"], ["green"], ["green."], ["green", "green."], ["red"])
+    ]
+
+
+def test_a_verdict_is_refused_once_the_sides_have_changed_places(memory, clock, ids, connect):
+    client, review = connect(memory), memory.reviews(kind="conflict")[0]
+    clock.advance(days=1)
+    memory.remember(memory.get(ids.old).text, scope="home", tags=["infra"])
+    verdict = {"review": review.id, "verdict": "keep_older", "older": ids.old}
+    assert (
+        "now the newer" in client.post("/api/resolve_many", json={"verdicts": [verdict]}).json()["refused"][0]["error"]
+    )
+    assert memory.get(ids.old).status == memory.get(ids.new).status == "current"
+
+
+def test_an_update_that_changes_nothing_offers_nothing_to_undo(memory, connect):
+    id = memory.remember("Stays").id
+    assert connect(memory).post("/api/update", json={"id": id, "text": "Stays"}).json() == {"id": id, "position": None}
+
+
+def test_a_merged_id_still_gives_its_survivor_and_before_the_merge_its_own_curve(memory, clock, ids, connect):
+    client, (twin,) = connect(memory), memory.list("home", status="merged")
+    clock.advance(days=1)
+    memory.touch(twin.id)
+    assert read(client, "memory", id=twin.id)["memory"]["id"] == memory.get(twin.id).id != twin.id
+    then = read(client, "memory", id=twin.id, position=memory.events(kind="merged")[0].position - 1)
+    assert (then["curve"]["id"], then["curve"]["uses"], len(then["history"])) == (twin.id, [], 1)
+
+
+def test_the_erase_preview_lists_every_memory_however_many(memory, connect):
+    twins = [f"Backups{' ' * n}are kept for thirty days." for n in range(1, 26)]
+    saved = memory.remember_many({"text": text, "tags": [f"t{n}"]} for n, text in enumerate(twins))
+    memory.consolidate()
+    preview = connect(memory, allow_erase=True).post("/api/erase", json={"id": saved[0].id}).json()
+    assert [each["text"] for each in preview["memories"]] == twins
+
+
+def test_a_ratings_history_adds_up_and_outlives_an_erased_debate(memory):
+    first, *_ = debated(memory)
+    memory.erase(first)
+    changes = memory.decisions.rating_history("planner")
+    assert [(each.debate.problem, each.right, each.opponents) for each in changes] == [
+        ("", True, ()),
+        ("Which cache?", False, ("critic",)),
+        ("Which host?", True, ()),
+    ]
+    assert (changes[0].points, changes[0].elo, changes[2].points) == (16, 1216, 0)
+    assert changes[-1].elo == memory.decisions.reliability("planner").elo
+    assert memory.decisions.rating_history("nobody") == []

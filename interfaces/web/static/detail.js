@@ -36,7 +36,6 @@ function actions({ memory, history, version }) {
       session.allow_erase && button("Erase…", () => offerErase(id), { class: "danger", "data-key": "erase" })),
     hiding && h("p", { class: "notice finding", "data-key": "hidden" }, "Forgotten: hidden from recall and lists.",
       action("Bring back", () => undo(hiding.position, "Brought back."), { class: "small", "data-key": "back" })),
-    !session.allow_erase && h("p", { class: "quiet aside" }, "To erase here, start the server with ", h("code", null, "--allow-erase"), "."),
   ];
 }
 
@@ -92,7 +91,9 @@ export function detail() {
         Conversation: answer.conversation ? h("a", { href: conversationHref(answer.conversation) }, memory.conversation) : memory.conversation,
         Key: memory.key,
         Metadata: Object.keys(memory.metadata).length > 0 && JSON.stringify(memory.metadata, null, 2),
-      })));
+      }),
+      !session.allow_erase && !session.read_only &&
+        h("p", { class: "quiet aside" }, "To erase here, start the server with ", h("code", null, "--allow-erase"), ".")));
   }
 
   function fail(error) {

@@ -37,12 +37,13 @@ export function feed() {
   let top = null; // the first page stays before this position while the reader may be about to click in it
   let newest = Infinity;
   let touched = false;
+  let turns = 0; // sent along, so that an answer that has not changed is drawn again after one
   const list = h("div", { class: "feed", onpointerdown: (event) => (touched = event.pointerType !== "mouse") });
   const news = h("div", { class: "news" });
   const inUse = () => touched || scrollY > 0 || list.matches(":hover") || matchMedia("(hover: none)").matches;
 
   function turn(to) {
-    [pages, top, newest] = [to, null, Infinity];
+    [pages, top, newest, turns] = [to, null, Infinity, turns + 1];
     refresh();
     scrollTo(0, 0);
   }
@@ -71,7 +72,7 @@ export function feed() {
     if (!pages.length && newest) top = newest + 1;
   }
 
-  const refresh = loader(list, "feed", () => ({ scope: place.scope, show, before: pages.at(-1) ?? top }), draw, failure(list));
+  const refresh = loader(list, "feed", () => ({ scope: place.scope, show, before: pages.at(-1) ?? top, turns }), draw, failure(list));
   const filter = choices("Show", SHOWN, show, (value) => {
     retain("feed", (show = value));
     turn([]);

@@ -44,7 +44,7 @@ export function life({ memory, history, omitted_events }) {
           versions.size > 1 && event.details.text && h("p", { class: "quote" }, h("bdi", null, event.details.text)),
           h("p", { class: "meta" }, when(run),
             event.details.conversation && h("a", { href: conversationHref(event.details.conversation) }, "Open the conversation"))),
-        !place.position && event.kind !== "remembered" && undoControl(event)),
+        !place.position && memory.status !== "erased" && event.kind !== "remembered" && undoControl(event)),
     ];
   };
   return h("ol", { class: "history" }, runs(history).map(step));

@@ -16,7 +16,8 @@ const KEYS = { "j k": "next, previous", x: "select", o: "older", n: "newer", m: 
 export function reviews() {
   let kind = recalled("kind", "");
   let total = null;
-  let erased = session.last_erase;
+  let erased = null; // the position of the last erase
+  let clearings = 0; // sent along, so that an answer that has not changed is drawn again after one
   const cards = new Map(); // by id, in the order shown
   const chosen = new Set(recalled("chosen", []));
   const answered = []; // the positions of each verdict or batch of verdicts, for the key that undoes
@@ -40,6 +41,7 @@ export function reviews() {
 
   function clear(unwanted) {
     for (const [id, each] of cards) if (unwanted(each)) cards.delete(id);
+    clearings += 1;
     draw();
     refresh();
   }
@@ -112,19 +114,18 @@ export function reviews() {
   }
 
   function arrive(answer) {
-    const still = new Set([...answer.waiting, ...answer.reviews.map((review) => review.id)]);
     for (const [id, each] of cards) {
       if (each.sending || answer.position < each.outcome?.position) continue; // asked before its verdict was given
-      each.waiting = still.has(id);
+      each.waiting = answer.waiting.includes(id);
       if (each.waiting) each.outcome = null;
-      else if (erased !== session.last_erase) cards.delete(id); // it may quote what was erased
+      else if (erased !== answer.last_erase) cards.delete(id); // it may quote what was erased
     }
     for (const review of answer.reviews) {
       const known = cards.get(review.id);
       if (known?.stale) Object.assign(known, { review, stale: false });
       if (!known && waiting().length < PAGE && cards.size < MOST_CARDS) cards.set(review.id, { review, waiting: true });
     }
-    [total, erased] = [answer.total, session.last_erase];
+    [total, erased] = [answer.total, answer.last_erase];
     draw();
   }
 
@@ -149,13 +150,10 @@ export function reviews() {
   }
   addEventListener("keydown", press);
 
-  // `turn` makes the same answer count as a new one once the cards have been cleared away.
-  let turn = 0;
-  const load = loader(list, "reviews", () => ({ scope: place.scope, kind, limit: PAGE, shown: [...cards.keys()].join(" "), turn }), arrive, (error) => {
+  const refresh = loader(list, "reviews", () => ({ scope: place.scope, kind, limit: PAGE, shown: [...cards.keys()].join(" "), clearings }), arrive, (error) => {
     cards.clear();
     failure(list)(error);
   });
-  const refresh = () => ((turn += 1), load());
   const filter = choices("Kind", KINDS, kind, (value) => {
     retain("kind", (kind = value));
     restart();
