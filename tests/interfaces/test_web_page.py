@@ -200,6 +200,8 @@ def test_the_feed_is_live_and_undoes(memory, ids, visit):
     press(page.locator(".entry", has_text="Archived"), "Undo")
     expect(page.locator(".entry.undone")).to_contain_text("parking code")
     assert memory.get(ids.stale).tier == "short_term"
+    page.mouse.move(0, 0)  # new events wait while the list is pointed at or scrolled
+    page.evaluate("scrollTo(0, 0)")
     memory.forget(ids.twin)
     expect(page.locator(".entry").first).to_contain_text(f"Forgot {ids.twin}")
     press(page.locator(".entry", has_text="Merged"), "Undo")
