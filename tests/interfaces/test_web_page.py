@@ -681,8 +681,11 @@ def test_a_finger_that_scrolls_over_the_chart_stays_in_the_present(ids, visit):
         page.reload()
         expect(page.locator(".hit")).to_have_count(6)
         page.evaluate("scrollTo(0, 0)")
-    swipe(page, middle(page.locator(".tide-plot")), (-80, 4))
-    expect(page.locator(".when")).to_contain_text("As it was on")
+        swipe(page, middle(page.locator(part)), (-80, 4))
+        page.wait_for_url(re.compile("position="))
+        expect(page.locator(".when")).to_contain_text("As it was on")
+        page.evaluate("location.hash = ''")
+        expect(page.locator(".when")).to_contain_text("Now")
 
 
 def test_a_panel_has_no_live_buttons_for_a_memory_that_has_changed_or_gone(memory, ids, visit):
