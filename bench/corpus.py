@@ -1,5 +1,6 @@
 """Memories for the speed benchmarks, and embedders that give every system the same ready vectors."""
 
+from ebbtide.text.mentions import without_relative_mentions
 import hashlib
 import random
 import re
@@ -17,6 +18,7 @@ from ebbtide.adapters.models.minilm import MiniLM
 Vectors = NDArray[np.float32]
 
 REAL_VECTORS = 100_000  # beyond this many memories, vectors are perturbed copies
+_QUERIES = 300
 _NOISE = 0.5  # of a unit vector's length: a copy has a cosine of about 0.9 with its original
 
 
@@ -62,6 +64,8 @@ class Ready:
 
     def __init__(self, texts: Iterable[str], vectors: Vectors) -> None:
         self._places = {text: place for place, text in enumerate(texts)}
+        # Recall takes "tomorrow" and the like out of a query before it is embedded.
+        self._places |= {without_relative_mentions(text): self._places[text] for text in list(self._places)[-_QUERIES:]}
         self._vectors = vectors
 
     def embed(self, texts: list[str]) -> Vectors:
@@ -88,7 +92,7 @@ def corpus(dialogues: list[Dialogue], size: int, model: Cached, seed: int) -> Co
     sentences = sorted({piece for piece in pieces if re.fullmatch(r"[A-Z][^*`|{}]{24,160}[.!?]", piece)})
     questions = sorted({question.text for talk in dialogues for question in talk.questions})
     chance = random.Random(seed)
-    queries = chance.sample(questions, min(len(questions), 300))
+    queries = chance.sample(questions, min(len(questions), _QUERIES))
     distinct: dict[str, None] = {}
     while len(distinct) < size:
         distinct[" ".join(chance.sample(sentences, 2))] = None

@@ -92,10 +92,10 @@ class GuardedEmbedder:
         vector: Array = self.embed([text])[0]
         return vector / max(float(np.linalg.norm(vector)), 1e-30)
 
-    def knows(self, word: str) -> bool:
-        """Whether the word is in the model's vocabulary. Only the built-in embedders can tell."""
-        knows = getattr(self.embedder(), "_knows", None)
-        return bool(knows and knows(word))
+    @property
+    def is_a_word(self) -> Callable[[str], bool] | None:
+        """Tells whether a word is in the model's vocabulary. Only the built-in embedders can."""
+        return getattr(self.embedder(), "_knows", None)
 
     def start_warming(self) -> None:
         if self.exists and self.backoff.ready and not (self._warming and self._warming.is_alive()):

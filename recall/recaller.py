@@ -117,7 +117,7 @@ class Recaller:
             if waiting == total and model.exists:
                 raise ModelError(model.backoff.problem or f"nothing here is embedded yet ({total:,} waiting)")
             model.require_match(self._store.state.meta)
-            query = query.respelled(model.knows)
+            query = query.respelled(model.is_a_word) if model.is_a_word else query
             vector = model.query(query.about[:_EMBEDDED_QUERY_CHARACTERS], self._store.state.meta)
         except ModelError as error:
             hits.mode, hits.notice = "keyword", f"Recall is by keyword only: {error}."
