@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pytest
 
-from ebbtide.text import conflicts, values, wording, words
+from ebbtide.text import conflicts, languages, values, wording, words
 from ebbtide.text.statements import Statement
 from ebbtide.text.unicode import normalized
 
@@ -84,8 +84,8 @@ def test_a_thread_that_is_analysing_one_text_holds_up_no_other(monkeypatch):
 
 
 def test_each_thread_has_a_stemmer_of_its_own():
-    stemmers = [words._per_thread.stemmer]
-    thread = threading.Thread(target=lambda: stemmers.append(words._per_thread.stemmer))
+    stemmers = [languages.stemmer("english")]
+    thread = threading.Thread(target=lambda: stemmers.append(languages.stemmer("english")))
     thread.start()
     thread.join()
     assert stemmers[0] is not stemmers[1]
