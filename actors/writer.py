@@ -13,11 +13,22 @@ from typing import Any
 import pykka
 
 from ebbtide.actors.runtime.timers import Timers
+from ebbtide.commands.deciding import Propose
+from ebbtide.commands.editing import Forget, Relate, SetPolicy, Update
+from ebbtide.commands.embedding import ChooseEmbedder, RecordVectors
+from ebbtide.commands.erasing import Erase
+from ebbtide.commands.saving import Remember, Save
+from ebbtide.commands.tasking import UpdateTask
 from ebbtide.commands.transaction import Command, Committer
 from ebbtide.commands.using import Access, Flush
 from ebbtide.events.errors import InvalidInputError
 
 MAILBOX_SIZE = 1024
+# These set a state, or are never sent twice. If one whose outcome was unknown comes again, it may be meant anew.
+IDEMPOTENT = (
+    *(Save, Remember, Update, Forget, Relate, SetPolicy, UpdateTask, Erase, ChooseEmbedder),
+    *(Access, Flush, Propose, RecordVectors),
+)
 
 _GROUP_SIZE = 256
 _ACCESS_DELAY_SECONDS = 0.5

@@ -6,6 +6,7 @@ if TYPE_CHECKING:
     from ebbtide._async import AsyncMemory
     from ebbtide._erasure import Erasure
     from ebbtide._memory import Memory
+    from ebbtide._partitions import Partitions
     from ebbtide._reader import Page, Reader
     from ebbtide._reports import Report, Stats
     from ebbtide._tasks import Task, Tasks
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from ebbtide.recall.recaller import Hit, Hits
     from ebbtide.recall.records import Link, Record
     from ebbtide.recall.reviews import Review
+    from ebbtide.store.log import OutcomeUnknownError
 
 __all__ = [
     "AsyncMemory",
@@ -58,7 +60,9 @@ __all__ = [
     "Move",
     "NotFoundError",
     "Outcome",
+    "OutcomeUnknownError",
     "Page",
+    "Partitions",
     "Policy",
     "Problem",
     "Proposal",
@@ -83,6 +87,7 @@ _MODULES = {
     "_async": "AsyncMemory",
     "_erasure": "Erasure",
     "_memory": "Memory",
+    "_partitions": "Partitions",
     "_reader": "Page Reader",
     "_reports": "Report Stats",
     "_tasks": "Task Tasks",
@@ -104,6 +109,7 @@ _MODULES = {
     "recall.recaller": "Hit Hits",
     "recall.records": "Link Record",
     "recall.reviews": "Review",
+    "store.log": "OutcomeUnknownError",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

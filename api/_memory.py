@@ -16,9 +16,9 @@ import pykka
 
 from ebbtide import _erasure, _reports
 from ebbtide._reader import Reader
-from ebbtide._settings import folder_of, load_settings, read_toml, store_folder
+from ebbtide._settings import folder_of, read_toml, store_folder
 from ebbtide._tasks import Tasks
-from ebbtide._wiring import wire
+from ebbtide._wiring import open_runtime
 from ebbtide.actors.custom import Decider, custom_rule
 from ebbtide.actors.judge import Judge
 from ebbtide.actors.runtime.passes import RuleWorker
@@ -47,6 +47,7 @@ from ebbtide.events.units import Progress
 from ebbtide.projections.ids import row_of
 from ebbtide.recall import reviews as review_queue
 from ebbtide.recall.embedding import Embedder
+from ebbtide.recall.recaller import Hits, Recaller
 from ebbtide.store.store import Store
 
 if TYPE_CHECKING:
@@ -54,6 +55,14 @@ if TYPE_CHECKING:
 
 _SAVE_BATCH = 2048
 _MOST_POINTS = 1000
+
+
+class _SharedRecaller(Recaller):
+    def recall(self, *arguments: Any, **options: Any) -> tuple[Hits, tuple[int, ...]]:
+        stale = self._store.await_fresh()  # asked first: a cache that is fresh afterwards may not have been before
+        hits, rows = super().recall(*arguments, **options)
+        hits.notice = " ".join(filter(None, (stale, hits.notice))) or None
+        return hits, rows
 
 
 class Memory(Reader):
@@ -66,6 +75,8 @@ class Memory(Reader):
         super().__init__(runtime.store, runtime.clock, runtime.model, runtime.priority)
         self._runtime = runtime
         self._past = Past(runtime.store)
+        if runtime.store.is_shared:
+            self._recaller = _SharedRecaller(runtime.store, runtime.model)
 
     @classmethod
     def open(
@@ -81,24 +92,27 @@ class Memory(Reader):
         read_only: bool = False,
         wait_for_model: bool = True,
         detector: str | None = None,
+        shared: str | None = None,
     ) -> Self:
         """Open the store in `path`, else in $EBBTIDE_STORE, else in the user's data folder; create it if need be.
 
         Without `background`, the actors work only inside `consolidate` and `settle`. Without
         `wait_for_model`, recall is by keyword until the embedder has loaded. `detector` says whether the
-        change model runs: "model" or "none". By default it does with the built-in embedder.
+        change model runs: "model" or "none". By default it does with the built-in embedder. With `shared`, a
+        MongoDB URI, the log is there and other machines may write it too, and the folder is only a cache.
         """
-        folder = store_folder(path)
-        notes = None if vault is None else str(folder_of(vault, "vault"))
-        runtime = wire(
-            folder,
-            load_settings(folder, vault=notes, replica=replica, detector=detector),
+        runtime = open_runtime(
+            store_folder(path),
             clock=clock,
-            background=limits.flag(background, "background"),
+            background=background,
             embedder=embedder,
             judge=judge,
-            read_only=limits.flag(read_only, "read_only"),
-            wait_for_model=limits.flag(wait_for_model, "wait_for_model"),
+            vault=vault,
+            replica=replica,
+            read_only=read_only,
+            wait_for_model=wait_for_model,
+            detector=detector,
+            shared=shared,
         )
         return cls(runtime)
 
@@ -131,6 +145,16 @@ class Memory(Reader):
     def read_only(self) -> bool:
         """True if it was opened so, or if it is a copy that follows a replica."""
         return self._runtime.store.read_only
+
+    @property
+    def stale(self) -> str | None:
+        """Why reads may lack other machines' writes and erasures, or None. A local store is never stale."""
+        return self._store.await_fresh()
+
+    def catch_up(self) -> int:
+        """Wait until reads have every write that any machine had finished by now, and return the position."""
+        self._runtime.catch_up()
+        return self.position
 
     @property
     def tasks(self) -> Tasks:

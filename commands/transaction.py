@@ -1,9 +1,10 @@
 """The write transaction in which a command reads the latest state and appends its events."""
 
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -17,10 +18,12 @@ from ebbtide.projections.fold import fold
 from ebbtide.projections.ids import id_of, row_of
 from ebbtide.projections.state import CURRENT
 from ebbtide.recall.embedding import GuardedEmbedder
-from ebbtide.store.log import LogGrewError, TransactionLostError
+from ebbtide.store.log import OutcomeUnknownError, TransactionLostError, WriteAgainError, hash_at
 from ebbtide.store.store import Store
 
 Result = TypeVar("Result")
+
+_MOST_IN_DOUBT = 4096
 
 
 class Changed(Struct, frozen=True):
@@ -37,15 +40,15 @@ class Transaction:
         self.now = now
         self.model = model
         self.dirty = False
-        self._head = store.head()
+        self.head = store.head()
 
     def emit(self, body: Body, origin: str = CALLER, cause: int = 0) -> int:
         """Append an event and fold it, so that what follows in this transaction sees it."""
         envelope = Envelope(FORMAT, self.now, origin, cause, body)
-        record = pack(envelope, self._head)
+        record = pack(envelope, self.head)
         self.dirty = True
         self.store.log.append(self.state.position + 1, record)
-        self._head = record[:HASH_BYTES]
+        self.head = record[:HASH_BYTES]
         fold(self.state, (envelope,))
         return self.state.position
 
@@ -59,6 +62,7 @@ class Transaction:
         state = self.state
         if (number := state.scope_number(name)) >= 0:
             return state.scope_names.label(state, number)
+        self.store.check_scope(name)
         if name == "default":
             return name
         owner, labels = self.next_owner(), (f"#{number}" for number in count(len(state.meta.scopes)))
@@ -103,6 +107,15 @@ class _HalfDoneError(Exception):
     """A command failed after emitting, so its whole group must run again without it."""
 
 
+class _InDoubt(NamedTuple):
+    """A command whose caller was told that the outcome is unknown. It was made if the log has that head there."""
+
+    command: Command[Any]
+    result: object
+    position: int
+    head: bytes
+
+
 @dataclass
 class Committer:
     """The writer's work, without its thread."""
@@ -110,6 +123,8 @@ class Committer:
     store: Store
     clock: Clock
     model: GuardedEmbedder
+    idempotent: tuple[type[Command[Any]], ...] = ()  # a retry of one of these simply runs again
+    _in_doubt: deque[_InDoubt] = field(default_factory=lambda: deque(maxlen=_MOST_IN_DOUBT))
 
     def commit(self, commands: Sequence[Command[Any]]) -> list[Any]:
         """Run a group in one transaction. Each command's result, or its exception, is in its place."""
@@ -117,7 +132,7 @@ class Committer:
         while True:
             try:
                 return self._attempt(commands, failed)
-            except (LogGrewError, _HalfDoneError):
+            except (WriteAgainError, _HalfDoneError):
                 continue
             except Exception as error:
                 return [failed.get(i, error) for i in range(len(commands))]
@@ -131,20 +146,54 @@ class Committer:
 
     def _attempt(self, commands: Sequence[Command[Any]], failed: dict[int, Exception]) -> list[Any]:
         store, txn, locked = self.store, None, False
+        outcomes: list[Any] = []
+        made: dict[int, _InDoubt] = {}
         try:
             with store.log.writing():
                 # Taken second and kept through the commit: readers never wait on another process's writer.
                 locked = store.lock.acquire()
                 store.catch_up()
                 txn = Transaction(store, self.clock(), self.model)
-                return [failed.get(i) or self._run(txn, command, i, failed) for i, command in enumerate(commands)]
-        except BaseException:
+                if self._in_doubt:
+                    made = self._made_already(commands)
+                for i, command in enumerate(commands):
+                    outcomes.append(
+                        made[i].result if i in made else failed.get(i) or self._run(txn, command, i, failed)
+                    )
+        except BaseException as error:
+            if txn and txn.dirty and isinstance(error, OutcomeUnknownError):
+                self._in_doubt.extend(
+                    _InDoubt(command, outcome, txn.state.position, txn.head)
+                    for i, (command, outcome) in enumerate(zip(commands, outcomes, strict=True))
+                    if i not in made and not isinstance(command, self.idempotent) and not isinstance(outcome, Exception)
+                )
             if txn and txn.dirty:
                 store.reset()
             raise
         finally:
             if locked:
                 store.lock.release()
+        if self._in_doubt:
+            self._settle_doubts(made)
+        return outcomes
+
+    def _settle_doubts(self, made: dict[int, _InDoubt]) -> None:
+        """Keep those that reached the log and have not been retried, and those that may still reach it."""
+        retried, log = set(map(id, made.values())), self.store.log
+        kept = (d for d in self._in_doubt if id(d) not in retried and hash_at(log, d.position) in (d.head, None))
+        self._in_doubt = deque(kept, _MOST_IN_DOUBT)
+
+    def _made_already(self, commands: Sequence[Command[Any]]) -> dict[int, _InDoubt]:
+        """By place, the retries of commands that did reach the log.
+
+        One that is still on its way there wants the same place as this write, so only one of the two can be made.
+        """
+        logged = [each for each in self._in_doubt if hash_at(self.store.log, each.position) == each.head]
+        made = {}
+        for place, command in enumerate(commands):
+            if (found := next((i for i, each in enumerate(logged) if each.command == command), None)) is not None:
+                made[place] = logged.pop(found)
+        return made
 
     @staticmethod
     def _run(txn: Transaction, command: Command[Any], place: int, failed: dict[int, Exception]) -> Any:

@@ -10,6 +10,7 @@ from ebbtide.projections.state import ERASED, State
 from ebbtide.store import snapshot
 from ebbtide.store.files import explained, maintenance_lock, partial_of, sync_folder
 from ebbtide.store.folder import open_folder
+from ebbtide.store.leases import ActorLease, Lease
 from ebbtide.store.lmdb_log import DATA_FILE
 from ebbtide.store.log import hash_at, pages
 from ebbtide.store.store import Store
@@ -23,11 +24,14 @@ logger = logging.getLogger("ebbtide")
 
 
 class DiskStore(Store):
+    is_shared = False
+
     def __init__(self, folder: Path, now: int, *, read_only: bool = False) -> None:
         self.disk_log, keys = open_folder(folder, now, read_only=read_only)
         super().__init__(self.disk_log, keys)
         self.folder = folder
         self.read_only = read_only
+        self._keeps_files = not read_only
         self._is_closed = False
         self.closed = lambda: self._is_closed
         try:
@@ -45,13 +49,28 @@ class DiskStore(Store):
                 self.keys.close()
                 self.disk_log.close()
 
-    def _fitting_snapshot(self) -> snapshot.Snapshot | None:
+    @property
+    def for_writing(self) -> Store:
+        """Where commands run."""
+        return self
+
+    def lease(self, actor: str) -> ActorLease:
+        return Lease(self.folder, actor)
+
+    def is_held_up(self) -> bool:
+        """Whether a write would have to wait for something that is not getting on."""
+        return self.disk_log.turns.is_held_up()
+
+    def sync(self) -> None:
+        """Return once reads have every write that was acknowledged before the call. Here they always do."""
+
+    def fitting_snapshot(self) -> snapshot.Snapshot | None:
         found = snapshot.load(self.folder)
         return found if found and hash_at(self.log, found.projections.state.position) == found.head else None
 
     def reset(self) -> None:
         super().reset()
-        if found := self._fitting_snapshot():
+        if found := self.fitting_snapshot():
             self.adopt(found.projections)
         # A snapshot is published only after the erasures before it are finished.
         self._finished = self._keys_destroyed = self.state.position
@@ -71,7 +90,7 @@ class DiskStore(Store):
                 self._try_to_finish_erasing()
 
     def _is_erasing(self) -> bool:
-        return self.state.meta.last_erase > self._finished and not self.read_only
+        return self.state.meta.last_erase > self._finished and self._keeps_files
 
     def finish_erasing(self, *, again: bool = False) -> None:
         """Return once no file holds anything of the erased memories.
@@ -105,7 +124,7 @@ class DiskStore(Store):
 
     def _remove_erased_from_snapshots(self) -> None:
         """The caller has destroyed the keys, and holds the maintenance lock. No new snapshot is written yet."""
-        found = self._fitting_snapshot()
+        found = self.fitting_snapshot()
         if not found or self._holds_erased(found.projections.state):
             (self.folder / snapshot.SNAPSHOT_FILE).unlink(missing_ok=True)
             self._count_work_from(0)
@@ -122,7 +141,7 @@ class DiskStore(Store):
 
     def _spares_more_than(self, units: int) -> bool:
         """Whether a snapshot would spare the next opening that much work. Long events count by their length."""
-        if self._erase_took_snapshot and (found := self._fitting_snapshot()):  # another process has replaced it
+        if self._erase_took_snapshot and (found := self.fitting_snapshot()):  # another process has replaced it
             self._count_work_from(found.projections.state.position)
         events, unweighed = self.state.position - self._snapshot_position, pages(self.log, self._weighed)
         while events + self.work <= units and (page := next(unweighed, None)):
@@ -144,7 +163,7 @@ class DiskStore(Store):
         """
         with self:
             due = SNAPSHOT_AFTER + self.state.memories.size // 500 if after is None else after
-            if self.read_only or not self._spares_more_than(due):
+            if not self._keeps_files or not self._spares_more_than(due):
                 return
             self.projections()  # the slow part, done before an eraser is kept waiting
             try:

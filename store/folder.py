@@ -14,6 +14,13 @@ from ebbtide.store.keys import KEY_FILE, SLOT_BYTES, UNFINISHED, Keys, write_key
 from ebbtide.store.lmdb_log import DATA_FILE, LmdbLog
 from ebbtide.store.log import read
 
+CACHE_FILE = "shared.txt"  # marks the cache of a shared store, which a local write would fork
+COUNT_FILE = "partitions.txt"  # marks a folder of partitions, each a store in a folder of its own
+
+
+def first_record(store: bytes, now: int) -> bytes:
+    return pack(Envelope(FORMAT, now, CALLER, 0, Created(store, Policy())), GENESIS)
+
 
 def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
@@ -64,5 +71,5 @@ def _create(folder: Path, now: int) -> None:
             store = os.urandom(16)
             write_key_file(folder, store)
             with log.writing():
-                log.append(1, pack(Envelope(FORMAT, now, CALLER, 0, Created(store, Policy())), GENESIS))
+                log.append(1, first_record(store, now))
             sync_folder(folder)

@@ -36,6 +36,10 @@ def tombstone(owner: int) -> bytes:
     return _slot(owner, bytes(_KEY_BYTES), _TOMBSTONE)
 
 
+def new_slot(owner: int) -> bytes:
+    return _slot(owner, os.urandom(_KEY_BYTES), _LIVE)
+
+
 def write_key_file(folder: Path, store: bytes, slots: bytes = b"") -> None:
     with replacing(folder / KEY_FILE) as file:
         file.write(_MAGIC + store + slots)
@@ -78,7 +82,7 @@ class Keys:
                 have += 1
             if have < used + more:
                 owners = range(have, used + more + _BLOCK)
-                self._write(have, b"".join(_slot(owner, os.urandom(_KEY_BYTES), _LIVE) for owner in owners))
+                self._write(have, b"".join(map(new_slot, owners)))
                 have = owners.stop
             os.fsync(self._file.fileno())
         self._synced = have
@@ -156,3 +160,17 @@ class Keys:
             if slot == tombstone(owner):
                 return None
         raise self._damaged(owner)
+
+
+class PendingKeys(Keys):
+    """For a writer that may lose a race: new keys stay in memory, since their slots may go to the winner."""
+
+    def __init__(self, folder: Path, store: bytes) -> None:
+        super().__init__(folder, store, read_only=True)
+        self.pending: dict[int, bytes] = {}  # slots by owner
+
+    def provide(self, used: int, more: int) -> None:
+        self.pending |= {owner: new_slot(owner) for owner in range(used, used + more) if owner not in self.pending}
+
+    def _key(self, owner: int) -> bytes | None:
+        return slot[:_KEY_BYTES] if (slot := self.pending.get(owner)) else super()._key(owner)

@@ -4,11 +4,25 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 from zlib import crc32
 
 from ebbtide.store.files import FileLock
 
 LAPSES_AFTER_SECONDS = 5.0
+
+
+class ActorLease(Protocol):
+    is_mine: bool
+
+    def is_in_use(self) -> bool: ...
+
+    def acquire(self) -> bool: ...
+
+    def renew(self) -> None:
+        """It must not block."""
+
+    def release(self) -> None: ...
 
 
 class Lease:

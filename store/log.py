@@ -5,12 +5,24 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
 from ebbtide.events.codec import GENESIS, HASH_BYTES, Envelope, check, unpack
+from ebbtide.events.errors import StoreError
 
 _PAGE = 512
 
 
-class LogGrewError(Exception):
-    """The write was rolled back for lack of room. There is room now, so run it again."""
+class WriteAgainError(Exception):
+    """The write was rolled back, for a reason that has passed. Run it again."""
+
+
+class LogGrewError(WriteAgainError):
+    """There was no room for the write, and now there is."""
+
+
+class OutcomeUnknownError(StoreError):
+    """The server of a shared store stopped answering during a write, which may or may not have been made.
+
+    Making the same call again on the same `Memory` is safe: it takes effect once.
+    """
 
 
 class TransactionLostError(Exception):
@@ -28,7 +40,11 @@ class Log(Protocol):
         """The position up to which an actor has consumed the log."""
 
     def writing(self) -> AbstractContextManager[None]:
-        """Exclude all other writers. What was appended is synced on leaving, or dropped on an error."""
+        """What was appended is durable on leaving, or dropped on an error.
+
+        No other writer's event comes between what was read inside and what was appended. A log either keeps the
+        others out, or raises `WriteAgainError` on leaving.
+        """
 
     def append(self, position: int, record: bytes) -> None: ...
 
@@ -91,6 +107,10 @@ class ScratchLog:
     def checkpoint(self, name: str) -> int:
         inherited = min(self._base.checkpoint(name), self._length) if self._base else 0
         return self._checkpoints.get(name, inherited)
+
+    def additions(self) -> tuple[list[bytes], dict[str, int]]:
+        """The records and checkpoints that the other log lacks."""
+        return self._records, self._checkpoints
 
     @contextmanager
     def writing(self) -> Iterator[None]:

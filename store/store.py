@@ -84,6 +84,8 @@ class Store:
         self.keys = keys
         self.lock = threading.RLock()
         self.closed: Callable[[], bool] = lambda: False
+        self.await_fresh: Callable[[], str | None] = lambda: None  # a shared store says here if it may be stale
+        self.check_scope: Callable[[str], None] = lambda _: None  # a partition refuses the scopes of the others
         self.work = 0  # memories indexed since the projections were loaded
         self.adopt(Projections(State(), Index(), Identities()))
 
@@ -116,6 +118,7 @@ class Store:
     def catch_up(self) -> None:
         if self.closed():
             raise StoreError(CLOSED)
+        self.await_fresh()
         if self.log.records(self.state.position, 1):
             try:
                 replay(self.log, self.state)
@@ -140,8 +143,13 @@ class Store:
         """A private store that stands where `state`, a fold of this log, does. Writes to it stay in memory."""
         branch = Store(ScratchLog(self.log, state.position), self.keys)
         branch.adopt(Projections(state, Index(), Identities()))
-        branch._lender, branch.closed = self, self.closed
+        branch._lender, branch.closed, branch.await_fresh = self, self.closed, self.await_fresh
         return branch
+
+    @property
+    def for_reading(self) -> "Store":
+        """Where a command's result should read from later on."""
+        return self
 
     def head(self) -> bytes:
         found = hash_at(self.log, self.state.position)

@@ -14,7 +14,6 @@ from ebbtide.events.units import SECOND_US, Clock
 from ebbtide.projections.table import Array
 from ebbtide.projections.tiers import changes_until
 from ebbtide.store.disk import DiskStore
-from ebbtide.store.leases import Lease
 from ebbtide.store.store import Store
 
 _RETRY_SECONDS = 1.0
@@ -44,7 +43,7 @@ class Schedule:
 
     def __init__(self, supervisor: Supervisor, background: "Background") -> None:
         self.supervisor = supervisor
-        self.lease = Lease(background.store.folder, supervisor.worker.name)
+        self.lease = background.store.lease(supervisor.worker.name)
         self._background = background
         self._first_news = self._last_news = self._not_before = 0.0
         supervisor.work_unasked = self._work
@@ -69,7 +68,7 @@ class Schedule:
             self.supervisor.tell(self._background.position)
 
     def _claim(self) -> None:
-        if not self.lease.acquire():
+        if self._background.store.await_fresh() or not self.lease.acquire():
             raise PostponedError
 
     def _work(self) -> None:

@@ -20,7 +20,7 @@ from ebbtide.actors.runtime.priority import ReadPriority
 from ebbtide.actors.runtime.supervisor import Supervisor, inside_an_actor
 from ebbtide.actors.runtime.timers import Timers
 from ebbtide.actors.runtime.worker import PassContext, PostponedError, Worker, run_in_rounds
-from ebbtide.actors.writer import Writer, WriterRef
+from ebbtide.actors.writer import IDEMPOTENT, Writer, WriterRef
 from ebbtide.commands.embedding import EMBEDDER
 from ebbtide.commands.transaction import Command, Committer, Result, Submit
 from ebbtide.commands.using import Access, Flush
@@ -57,7 +57,9 @@ class Runtime:
         if not store.read_only:
             try:
                 self._timers.start()
-                started = Writer.start(Committer(store, clock, model), self._timers, self._committed)
+                started = Writer.start(
+                    Committer(store.for_writing, clock, model, IDEMPOTENT), self._timers, self._committed
+                )
             except RuntimeError as error:
                 self._timers.stop()
                 store.close()
@@ -99,7 +101,7 @@ class Runtime:
 
     def problems(self) -> dict[str, str]:
         """For each actor or follower that is failing or hangs, why."""
-        found = [(EMBEDDER, self.model.backoff.problem)]
+        found = [(EMBEDDER, self.model.backoff.problem), ("shared", self.store.await_fresh())]
         found += [(thread.follower.name, thread.backoff.problem) for thread in self.follower_threads]
         found += [(each.worker.name, each.problem) for each in (*self._supervisors.values(), self._housekeeper)]
         return {name: problem for name, problem in found if problem}
@@ -130,7 +132,7 @@ class Runtime:
             self._writer.defer(access)
 
     def _is_held_up(self) -> bool:
-        return self.store.disk_log.turns.is_held_up()
+        return self.store.is_held_up()
 
     def _may_give_up(self) -> bool:
         """Accesses, vectors and proposals are not worth waiting for a suspended process. A caller's commands are."""
@@ -143,9 +145,17 @@ class Runtime:
             writer.offer(Flush(), gives_up)
 
     def flush(self) -> None:
-        """Log the accesses of earlier recalls. A read goes on without them if the disk or another process hinders."""
-        if self._writer and self._writer.accesses and not self._closing:
+        """Log the accesses of earlier recalls. A read goes on without them if the disk or another process hinders.
+
+        It also does in a shared store, where it would have to wait for the server.
+        """
+        if self._writer and self._writer.accesses and not self._closing and not self.store.is_shared:
             self._flush(self._is_held_up)
+
+    def catch_up(self) -> None:
+        if self._writer:
+            self._flush_all()
+        self.store.sync()
 
     def _flush_all(self) -> None:
         if self.writer.accesses or self.writer.told:

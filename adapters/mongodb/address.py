@@ -21,16 +21,17 @@ class ReplicaError(EbbtideError):
 class Address:
     """Prints as its hosts and database: no user, password or options."""
 
-    def __init__(self, uri: object) -> None:
+    def __init__(self, uri: object, role: str = "replica") -> None:
+        self.role = role
         found = _URI.fullmatch(uri.strip()) if isinstance(uri, str) and len(uri) <= 10_000 else None
         if not found:
             # Not quoted, since there is no telling which part of a malformed URI is the password.
             raise InvalidInputError(
-                "the replica must be a URI like mongodb://USER:PASSWORD@HOST:PORT/DATABASE, "
+                f"the {role} must be a URI like mongodb://USER:PASSWORD@HOST:PORT/DATABASE, "
                 "with any of : / ? @ % in the user and password percent-encoded"
             )
         if not find_spec("pymongo"):
-            raise InvalidInputError("a replica needs pymongo: pip install 'ebbtide[mongodb]'")
+            raise InvalidInputError(f"a {role} needs pymongo: pip install 'ebbtide[mongodb]'")
         self.uri = found[0]
         self.database = found["database"] or "ebbtide"
         self._shown = f"{found['scheme']}{found['hosts']}/{self.database}"

@@ -76,7 +76,7 @@ class Server:
                 event_listeners=[self._activity],
             )
         except (PyMongoError, ValueError, TypeError, OSError) as error:
-            raise ReplicaError(f"cannot use the replica {address}: {address.scrubbed(str(error))}") from None
+            raise ReplicaError(f"cannot use the {address.role} {address}: {address.scrubbed(str(error))}") from None
         self.db = self._client.get_database(
             address.database,
             write_concern=WriteConcern("majority", wtimeout=_REPLY_MS // 2),
@@ -105,7 +105,7 @@ class Server:
         except PyMongoError as error:
             cause = self.address.scrubbed(_cause(error))[:300]
             what = "cannot be reached" if isinstance(error, ConnectionFailure) or error.timeout else "failed"
-            raise ReplicaError(f"the replica {self.address} {what} ({cause})") from None
+            raise ReplicaError(f"the {self.address.role} {self.address} {what} ({cause})") from None
 
     def checkpoint(self) -> Checkpoint | None:
         found = self.db.checkpoint.find_one({"_id": "log"})
@@ -149,11 +149,20 @@ class Server:
             record = document.get("record")
             if document["_id"] != after + len(found) + 1 or not isinstance(record, bytes):
                 break
-            if parts := document.get("parts"):
-                rest = self.db.event_parts.find({"_id": {"$in": parts}}).sort("_id")
-                record += b"".join(part["bytes"] for part in rest)
-            found.append(record)
+            found.append(self.joined(document))
         return found
+
+    def split(self, name: str, record: bytes) -> Document:
+        """The fields that hold a record of any length. What does not fit in them is stored under the name."""
+        starts = range(PART_BYTES, len(record), PART_BYTES)
+        parts = [{"_id": f"{name}:{start:012}", "bytes": record[start : start + PART_BYTES]} for start in starts]
+        self._put_new("event_parts", parts)
+        return {"record": record[:PART_BYTES]} | ({"parts": [part["_id"] for part in parts]} if parts else {})
+
+    def joined(self, document: Document) -> bytes:
+        parts = document.get("parts")
+        rest = self.db.event_parts.find({"_id": {"$in": parts}}).sort("_id") if parts else ()
+        return b"".join([document["record"], *(part["bytes"] for part in rest)])
 
     def put_records(self, after: int, records: Sequence[bytes]) -> None:
         documents = [self._event(position, record) for position, record in enumerate(records, after + 1)]
@@ -175,14 +184,8 @@ class Server:
 
     def _event(self, position: int, record: bytes) -> Document:
         event = codec.unpack(position, record)
-        document: Document = {"_id": position, "record": record[:PART_BYTES]}
-        document |= {"at": to_datetime(event.at), "kind": codec.kind_of(event.body), "origin": event.origin}
-        if len(record) > PART_BYTES:
-            starts, name = range(PART_BYTES, len(record), PART_BYTES), record[: codec.HASH_BYTES].hex()
-            parts = [{"_id": f"{name}:{start:012}", "bytes": record[start : start + PART_BYTES]} for start in starts]
-            self._put_new("event_parts", parts)
-            document["parts"] = [part["_id"] for part in parts]
-        return document
+        document: Document = {"_id": position, **self.split(record[: codec.HASH_BYTES].hex(), record)}
+        return document | {"at": to_datetime(event.at), "kind": codec.kind_of(event.body), "origin": event.origin}
 
     def slots(self, start: int, stop: int) -> bytes:
         found = [key.get("slot") for key in self.db["keys"].find({"_id": {"$gte": start, "$lt": stop}}).sort("_id")]

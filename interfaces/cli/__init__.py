@@ -47,6 +47,7 @@ COMMANDS = {
     "task": "task:task",
     "decisions": "decisions:decisions",
     "replica": "replica:replica",
+    "shared": "shared:shared",
 }
 
 # What the library, the MCP tools and other programs call the same thing.

@@ -1,5 +1,6 @@
 """The options that several commands share, and how their values are read."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -79,8 +80,25 @@ def tag_option(help: str) -> Callable[[_Function], _Function]:
     return click.option("--tag", "--tags", "tags", multiple=True, metavar="TAGS", callback=_labels, help=help)
 
 
-store_option = click.option(
-    "--store", metavar="FOLDER", help="The store. Default: $EBBTIDE_STORE, else the user's data folder."
+def _use_shared(ctx: click.Context, param: click.Parameter, uri: str | None) -> None:
+    """It stands in for the variable during the command, and so holds wherever that opens the store."""
+    if uri is None:
+        return
+    if ctx.command.name == "setup":
+        raise click.UsageError('agents must find the URI later, so put shared = "URI" in the store\'s settings.toml')
+    before, os.environ["EBBTIDE_SHARED"] = os.environ.get("EBBTIDE_SHARED", ""), uri
+    ctx.call_on_close(lambda: os.environ.update(EBBTIDE_SHARED=before))
+
+
+store_option = together(
+    click.option("--store", metavar="FOLDER", help="The store. Default: $EBBTIDE_STORE, else the user's data folder."),
+    click.option(
+        "--shared",
+        metavar="URI",
+        expose_value=False,
+        callback=_use_shared,
+        help="A shared store in MongoDB, for which --store is the cache. Default: $EBBTIDE_SHARED.",
+    ),
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 scope_option = click.option("--scope", default="default", show_default=True, help="Whose memories.")

@@ -25,7 +25,7 @@ _NOW_A_WRITER = (
 )
 
 
-class _GroupHidingUris(click.Group):
+class GroupHidingUris(click.Group):
     """A usage error quotes the argument at fault, which here may be a URI with its password."""
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -38,7 +38,7 @@ class _GroupHidingUris(click.Group):
             raise
 
 
-@click.group(cls=_GroupHidingUris)
+@click.group(cls=GroupHidingUris)
 @common_options
 @click.pass_context
 def replica(ctx: click.Context, /, **options: Any) -> None:

@@ -2,13 +2,13 @@
 
 import os
 import signal
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ebbtide import Memory
+from ebbtide import Memory, Partitions
 from ebbtide.events import limits
 from ebbtide.interfaces.access import Access
 from ebbtide.interfaces.cli.options import json_option, store_option, together
@@ -66,6 +66,9 @@ def mcp(store: str | None, scope: tuple[str, ...], allow_erase: bool, read_only:
     type=click.IntRange(1),
     help="Requests a minute for each caller.",
 )
+@click.option(
+    "--partitions", type=click.IntRange(1), metavar="COUNT", help="Serve this many partitions, by the caller's scope."
+)
 @json_option
 def serve(store: str | None, token: tuple[str, ...], token_file: Path | None, as_json: bool, **options: Any) -> None:
     """Serve MCP over HTTP at /mcp, and the audit page at /."""
@@ -90,9 +93,13 @@ def serve(store: str | None, token: tuple[str, ...], token_file: Path | None, as
     http.require_tokens(options["host"], known)
     # uvicorn raises the signal again once it has stopped, and the store must still get to close.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with (
-        Memory.open(store, read_only=options["read_only"], wait_for_model=False) as memory,
-        answering_hooks(memory),
-        suppress(KeyboardInterrupt),
-    ):
-        http.serve(memory, tokens=known, ready=announce, **options)
+    opening = {"read_only": options["read_only"], "wait_for_model": False}
+    with ExitStack() as stack:
+        served: Memory | Partitions
+        if count := options.pop("partitions"):
+            served = stack.enter_context(Partitions.open(store, count=count, **opening))
+        else:
+            served = stack.enter_context(Memory.open(store, **opening))
+            stack.enter_context(answering_hooks(served))
+        with suppress(KeyboardInterrupt):
+            http.serve(served, tokens=known, ready=announce, **options)

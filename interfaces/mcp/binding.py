@@ -1,7 +1,7 @@
 """Gives each MCP tool the store, limited to the scopes of the client that called it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from ebbtide.interfaces.access import Access
 from ebbtide.interfaces.mcp.roots import Project
 
 _caller: ContextVar[tuple[Access, tuple[str, ...]]] = ContextVar("caller")
+routed: ContextVar[Memory] = ContextVar("routed")  # in a server of partitions, the one that the request is for
 
 
 class Binding:
@@ -41,11 +42,11 @@ class Binding:
             if self.project:
                 access = replace(access, scopes=self.project.scopes(access.scopes or ()))
             scopes = access.scopes or (access.scope(),)
-        token = _caller.set((access, scopes))
-        try:
+        with ExitStack() as stack:
+            stack.callback(_caller.reset, _caller.set((access, scopes)))
+            if request is not None and hasattr(request.state, "memory"):
+                stack.callback(routed.reset, routed.set(request.state.memory))
             yield
-        finally:
-            _caller.reset(token)
 
     @property
     def access(self) -> Access:

@@ -8,7 +8,7 @@ import uvicorn
 from mcp.server.transport_security import RequestBodyLimitMiddleware, TransportSecuritySettings
 from starlette.applications import Starlette
 
-from ebbtide import InvalidInputError, Memory, RefusedError
+from ebbtide import InvalidInputError, Memory, Partitions, RefusedError
 from ebbtide.events import limits
 from ebbtide.interfaces import web
 from ebbtide.interfaces.access import Access
@@ -16,6 +16,7 @@ from ebbtide.interfaces.mcp import PORT, RATE_LIMIT
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.guard import Guard, is_loopback, split_host
 from ebbtide.interfaces.mcp.monitoring import Monitor, Timing
+from ebbtide.interfaces.mcp.routing import Routing, callers_memory
 from ebbtide.interfaces.mcp.server import Server
 
 MAX_BODY_BYTES = 16 * 1024 * 1024  # room for the longest text and metadata, even with every character escaped
@@ -32,7 +33,7 @@ def require_tokens(host: str, tokens: object) -> None:
 
 
 def app(
-    memory: Memory,
+    memory: Memory | Partitions,
     *,
     host: str = "127.0.0.1",
     tokens: Mapping[str, Sequence[str] | None] | None = None,
@@ -45,6 +46,9 @@ def app(
 ) -> Starlette:
     """`tokens` maps each bearer token to its scopes, or to None for all. `scope` binds every caller."""
     require_tokens(host, tokens)
+    partitions = None
+    if isinstance(memory, Partitions):
+        partitions, memory = memory, callers_memory(read_only=memory.read_only)
     allowed_hosts, binding = tuple(allowed_hosts), Binding(memory, None, read_only=read_only)
     for name in allowed_hosts:
         if not split_host(name)[0] or "*" in name:
@@ -68,6 +72,8 @@ def app(
     )
     monitor = Monitor(memory, scope)
     application.router.routes.extend([*web.routes(memory), *monitor.routes()])
+    if partitions:
+        application.add_middleware(Routing, partitions=partitions)
     application.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     application.add_middleware(
         Guard,
@@ -87,7 +93,7 @@ def app(
 
 
 def serve(
-    memory: Memory,
+    memory: Memory | Partitions,
     *,
     host: str = "127.0.0.1",
     port: int = PORT,
