@@ -1,6 +1,5 @@
 """Memories for the speed benchmarks, and embedders that give every system the same ready vectors."""
 
-from ebbtide.text.mentions import without_relative_mentions
 import hashlib
 import random
 import re
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from bench.datasets import Dialogue
 from ebbtide import Embedder
 from ebbtide.adapters.models.minilm import MiniLM
+from ebbtide.text.mentions import without_relative_mentions
 
 Vectors = NDArray[np.float32]
 

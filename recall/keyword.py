@@ -77,7 +77,9 @@ class _Holders(NamedTuple):
 
 
 def _looked_up(population: Population, terms: list[Term]) -> Iterator[_Holders]:
-    groups = [keys for term in terms for keys in (term.keys, term.guesses, tuple(map(as_label, term.keys)))]
+    groups = [
+        keys for term in terms for keys in (term.keys, term.guesses, tuple(map(as_label, term.keys + term.guesses)))
+    ]
     postings = iter(population.postings([key for keys in groups for key in keys]))
     joined = (_union(list(islice(postings, len(keys)))) for keys in groups)
     for term, (rows, counts), (guessed, often), (labelled, _) in zip(terms, joined, joined, joined, strict=True):

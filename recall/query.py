@@ -36,6 +36,7 @@ class Query(NamedTuple):
     typos: dict[str, str]  # words that no memory holds, and what each may stand for
     authors: list[int]
     names_author: bool  # rather than implying the user by "I" or "my"
+    only_author: bool  # it asks what they said, and about nothing in particular
     days: list[tuple[int, int]]
     names_days: bool  # rather than implying them by "yesterday"
     day_offsets: list[int]  # 1 if it says "tomorrow", and so on
@@ -77,6 +78,7 @@ def analysed(text: str, population: Population, now: int) -> Query:
         typos=typos,
         authors=authors or implied,
         names_author=bool(authors),
+        only_author=bool(authors) and about != text and _ANYTHING.issuperset(re.findall(r"\w+", about.lower())),
         days=(days or implied_days)[:_MOST_DATES],
         names_days=bool(days),
         day_offsets=offsets,

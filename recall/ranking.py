@@ -91,6 +91,8 @@ class Ranking:
             if doubt.any():
                 meaning += doubt * (keyword * coverage * (_peak(meaning) if meaning.any() else 1) - meaning)
                 evidence += doubt * (by_words - evidence)
+        if self._matches.labels is not None:
+            evidence += np.minimum(self._matches.labels.take(rows), 1 - coverage) / 2
         if self._days:
             kept = np.where(self._days.elsewhere.take(rows), np.float32(_OF_OTHER_DAYS), 1)
             keyword, meaning, evidence = keyword * kept, meaning * kept, evidence * kept
@@ -168,7 +170,9 @@ class Ranking:
         if len(places) and not self.confidence:
             evidence = float(own.evidence[score.argmax()])
             self.confidence = (
-                1.0 if self._query.only_days else 1 / (1 + math.exp(self._model.doubt - self._model.trust * evidence))
+                1.0
+                if self._query.only_days or self._query.only_author
+                else 1 / (1 + math.exp(self._model.doubt - self._model.trust * evidence))
             )
         for place in places[np.argsort(-score[places].round(6), kind="stable")]:
             total = float(score[place])
@@ -210,7 +214,8 @@ class Ranking:
             gain = 2 * max(_peak(score), 0.5) if self._query.only_days else WEIGHTS.date * (score + 0.5)
             add("date", gain * self._days.within.take(rows) * (1 + self._days.changed.take(rows)))
         if self._by_author is not None:
-            add("author", WEIGHTS.author * self._by_author.take(rows) * (score + 1e-3))
+            gain = 2 * max(_peak(score), 0.5) if self._query.only_author else WEIGHTS.author * (score + 1e-3)
+            add("author", gain * self._by_author.take(rows))
         add("importance", score * WEIGHTS.importance * (state.memories["importance"].take(rows) / ONE))
         add("energy", score * WEIGHTS.energy * np.minimum(energies(state, rows, self._now), 1))
         return score

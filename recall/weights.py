@@ -9,7 +9,7 @@ class Weights:
     centre: float = 0.5
     spread: float = 0.5
     foreign: float = 0.3  # of meaning, from an English model, in another language that has Latin letters
-    labels: float = 0.3
+    labels: float = 0.8
     answer: float = 0.3  # from the turn before, if that one asks something
     next_turn: float = 0.2
     earlier_turn: float = 0.2  # from two turns before: usually the same speaker

@@ -8,7 +8,7 @@ import msgspec
 
 from ebbtide import Hit, Record, Similar
 from ebbtide.interfaces.mcp.binding import Binding
-from ebbtide.interfaces.mcp.passages import matching_part
+from ebbtide.interfaces.mcp.passages import matching_part, surroundings_of
 
 Reply = dict[str, Any]
 
@@ -98,6 +98,7 @@ def entry(binding: Binding, record: Record, room: int, query: str = "") -> Reply
         "outdatedBy": record.outdated_by,
         "expires": record.expires and record.expires.isoformat(timespec="seconds"),
         "conflicts": list(record.conflicts[:_LINKS]) or None,
+        "surroundings": surroundings_of(record, room),
         "score": round(record.score, 3) if isinstance(record, Hit) else None,
     }
     if part := matching_part(record, query, reply["content"]):

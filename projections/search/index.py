@@ -18,6 +18,7 @@ from ebbtide.projections.state import ERASED, Owner, State
 from ebbtide.projections.table import Array, Table, column, spans
 from ebbtide.text.languages import language_of
 from ebbtide.text.mentions import CUES, first_mention
+from ebbtide.text.sources import note_of
 from ebbtide.text.words import folded, packed_words, word_keys
 
 DEBATES = 1 << 32  # added to a scope's number for its debates, so that their words are counted apart
@@ -137,7 +138,7 @@ def _label_keys(content: Content) -> bytes:
     if content.conversation:
         keys.append(key(Field.CONVERSATION, content.conversation))
     if content.source:
-        keys.append(key(Field.SOURCE, content.source))
+        keys += {key(Field.SOURCE, name) for name in (content.source, note_of(content.source))}
     if content.metadata:
         keys += metadata_keys(content.metadata)
     return b"".join([key.to_bytes(8, "little") for key in keys])

@@ -234,3 +234,11 @@ def test_labels_keep_their_own_punctuation(call, memory):
     }.items():
         saved(call, f"Note on {given}", tags=given)
         assert list(memory.list()[0].tags) == labels
+
+
+def test_a_hit_from_a_note_is_shown_among_its_neighbours(call, memory):
+    lines = ["To reset the router:", "Hold the red button"]
+    memory.remember_many({"text": text, "source": "house.md", "context": "Wifi"} for text in lines)
+    assert "Wifi: To reset the router:\n  Hold the red button" in call.text("recall", query="reset router")
+    with in_process(memory) as full:
+        assert full("recall", query="reset router")["memories"][0]["surroundings"] == "\n".join(lines)

@@ -3,6 +3,7 @@
 import pytest
 
 from ebbtide import InvalidInputError
+from ebbtide.transfer import import_path
 
 from support import texts
 
@@ -72,3 +73,14 @@ def test_a_question_in_a_chat_brings_its_reply(memory):
     assert memory.recall("towels")[0].surroundings is memory.recall("ferry")[0].surroundings is None
     memory.forget(saved[1].id)
     assert memory.recall("wifi password")[0].surroundings is None
+
+
+def test_a_plainly_imported_note_has_sections_though_each_line_has_a_source_of_its_own(memory, tmp_path):
+    (note := tmp_path / "soup.md").write_text("# Needs\n- 4 eggs\n- 1 leek\n# Steps\nBoil it\n")
+    import_path(memory, note)
+    hit = memory.recall("leek")[0]
+    assert (hit.source, hit.surroundings) == ("soup.md:3", "4 eggs\n1 leek")
+    assert texts(memory.section(hit.id)) == ["4 eggs", "1 leek"]
+    assert (len(memory.list(source="soup.md")), len(memory.list(source=hit.source))) == (3, 1)
+    memory.remember_many({"text": f"Printer fault {number}", "source": f"ticket:{number}"} for number in (1, 2))
+    assert memory.recall("printer")[0].surroundings is None

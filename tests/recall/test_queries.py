@@ -145,3 +145,26 @@ def test_a_word_that_the_model_knows_is_not_a_typo(open_memory, model):
     save(memory, "The wives stayed at home", "The invoice is overdue")
     memory.settle()
     assert (texts(memory.recall("waves")), texts(memory.recall("invioce"))) == ([], ["The invoice is overdue"])
+
+
+def test_a_typo_finds_a_word_that_only_a_heading_has(memory):
+    memory.remember("Runs on port 8053", context="Pihole")
+    memory.remember("Runs on port 8096", context="Jellyfin")
+    assert texts(memory.recall("jellyfn")) == ["Runs on port 8096"]
+    assert texts(memory.recall("jelyfin port"))[0] == "Runs on port 8096"
+
+
+def test_a_question_about_what_someone_said_gives_their_words(memory):
+    memory.remember("The signs say that Ana Street is shut")
+    memory.remember("Bring a torch", author="Ana")
+    assert texts(memory.recall("What did Ana say?"))[0] == "Bring a torch"
+
+
+def test_a_heading_names_the_subject_of_its_lines(open_memory, model):
+    memory = open_memory("with a model", embedder=model)
+    memory.remember("Admin page at :8053", context="Pihole")
+    memory.remember("Port 8096", context="Jellyfin")
+    memory.remember("The router forwards no port")
+    memory.settle()
+    hits = memory.recall("Pihole port")
+    assert texts(hits)[0] == "Admin page at :8053" and not hits.weak
