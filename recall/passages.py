@@ -23,6 +23,7 @@ SHORT_CHARACTERS = 1000  # a text up to this long is its own passage
 _LONG_CHARACTERS = 8000  # from here a passage is twice that, as it stands for what would be several memories
 _SURROUNDING_CHARACTERS = 800
 _SURROUNDING_LINES = 12
+_TELLING = 0.25  # a window whose cosine is less far above the mean of its text may be so by chance
 _GAP = " … "
 _INSERTED = path_key("synced.before")
 _QUESTION = re.compile(r"[?？؟]\W*$|^(?:what|when|where|which|who|why|how)\b[^.!\n]*$", re.IGNORECASE)
@@ -37,7 +38,7 @@ def passage(store: Store, row: int, text: str, terms: list[Term], vector: Array 
     if vector is not None and index.documents.windows[row] == len(pieces):
         cosines = index.windows.dots(index.windows_of(np.array([row])), vector[None])[:, 0]
         closeness = np.maximum(cosines - cosines.mean(), 0)
-        scores = WEIGHTS.keyword * scores + (1 - WEIGHTS.keyword) * closeness / max(closeness.max(), 1e-9)
+        scores = WEIGHTS.keyword * scores + (1 - WEIGHTS.keyword) * closeness / max(closeness.max(), _TELLING)
     room, chosen = SHORT_CHARACTERS * (1 + (len(text) > _LONG_CHARACTERS)), list[int]()
     for place in np.argsort(-scores, kind="stable")[:8].tolist():
         if chosen and (len(pieces[place]) > room or scores[place] < scores.max() / 4):

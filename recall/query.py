@@ -70,15 +70,16 @@ def analysed(text: str, population: Population, now: int) -> Query:
         else None
     )
     only_days = rest is not None and rest <= _ANYTHING
+    only_author = bool(authors) and about != text and _ANYTHING.issuperset(re.findall(r"\w+", about.lower()))
     terms, typos = _with_guesses(terms_of(words, population.languages), population, _RARE if is_a_term else 0)
     return Query(
-        terms=[] if only_days and implied_days else terms,
+        terms=[] if only_author or (only_days and implied_days) else terms,
         language=language_of(text),
         about=about,
         typos=typos,
         authors=authors or implied,
         names_author=bool(authors),
-        only_author=bool(authors) and about != text and _ANYTHING.issuperset(re.findall(r"\w+", about.lower())),
+        only_author=only_author,
         days=(days or implied_days)[:_MOST_DATES],
         names_days=bool(days),
         day_offsets=offsets,

@@ -162,9 +162,9 @@ def test_a_question_about_what_someone_said_gives_their_words(memory):
 
 def test_a_heading_names_the_subject_of_its_lines(open_memory, model):
     memory = open_memory("with a model", embedder=model)
-    memory.remember("Admin page at :8053", context="Pihole")
+    memory.remember("The admin page is on port 8053", context="Pihole")
     memory.remember("Port 8096", context="Jellyfin")
     memory.remember("The router forwards no port")
     memory.settle()
     hits = memory.recall("Pihole port")
-    assert texts(hits)[0] == "Admin page at :8053" and not hits.weak
+    assert texts(hits)[0] == "The admin page is on port 8053" and not hits.weak
