@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ebbtide import Memory, NotFoundError, OutcomeUnknownError, StoreError
 from ebbtide.store.shared.cache import FRESH_SECONDS
+from ebbtide.store.shared.remote import UnreachableError
 
 from support import WordEmbedder
 
@@ -37,7 +38,7 @@ def persisting(history, call, *arguments):
         try:
             return call(*arguments)
         except StoreError as error:
-            if not isinstance(error, OutcomeUnknownError) and "nothing was written" not in str(error):
+            if not isinstance(error, OutcomeUnknownError | UnreachableError) and "nothing was written" not in str(error):
                 raise
             history.add("unknown" if isinstance(error, OutcomeUnknownError) else "refused", began)
 
