@@ -38,7 +38,8 @@ def persisting(history, call, *arguments):
         try:
             return call(*arguments)
         except StoreError as error:
-            if not isinstance(error, OutcomeUnknownError | UnreachableError) and "nothing was written" not in str(error):
+            is_outage = isinstance(error, OutcomeUnknownError | UnreachableError) or "nothing was written" in str(error)
+            if not is_outage:
                 raise
             history.add("unknown" if isinstance(error, OutcomeUnknownError) else "refused", began)
 
