@@ -26,6 +26,7 @@ from bench import (
     reading,
     replies,
     scale,
+    sharing,
     speed,
     team,
 )
@@ -33,7 +34,7 @@ from bench.corpus import Cached, corpus
 from bench.figures import Figure
 from ebbtide.adapters.models.multilingual import Multilingual
 
-_WITHOUT_DIALOGUES = ("changes", "reading", "hooks", "messaging", "team", "growth")
+_WITHOUT_DIALOGUES = ("changes", "reading", "hooks", "messaging", "team", "sharing", "growth")
 SUITES = ("quality", "merges", "replies", "speed", "applications", "scale", *_WITHOUT_DIALOGUES)
 
 _EXISTING = click.Path(exists=True, path_type=Path)
@@ -67,7 +68,7 @@ def main(
     seed: int,
     out: Path,
 ) -> None:
-    """Run the named suites, or all. Peers that are not installed are left out, and shipping without mongod."""
+    """Run the named suites, or all. Peers that are not installed are left out, and MongoDB's parts without mongod."""
     if locomo is None and (needing := [suite for suite in suites or SUITES if suite not in _WITHOUT_DIALOGUES]):
         raise click.UsageError(f"--locomo is needed for {', '.join(needing)}")
     out.mkdir(parents=True, exist_ok=True)
@@ -107,6 +108,8 @@ def main(
         elif suite == "team":
             found = team.run(size // 5, shutil.which("mongod"), scratch)
             yield from (Figure(name.replace("_", " ").capitalize(), value) for name, value in found.items())
+        elif suite == "sharing":
+            yield from sharing.run(mongod, scratch) if (mongod := shutil.which("mongod")) else ()
         elif suite == "scale":
             yield from scale.run(corpus(dialogues, size * 10, model, seed), scratch, consolidate=not quick)
         elif suite == "growth":

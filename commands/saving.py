@@ -40,7 +40,7 @@ class Saved:
         self.position = txn.state.last_position_of(row)
         self.repeat = repeat
         self._row = row
-        self._store, self._model, self._now = txn.store, txn.model, txn.now
+        self._store, self._model, self._now = txn.store.for_reading, txn.model, txn.now
         self._similar: list[Similar] | None = None
 
     @property

@@ -6,7 +6,7 @@ from datetime import datetime
 import click
 
 from ebbtide import Move, Replay, WhatIf
-from ebbtide._settings import store_folder
+from ebbtide._settings import load_settings, store_folder
 from ebbtide.audit.verify import parsed_head, verify_folder
 from ebbtide.interfaces.cli.display import when
 from ebbtide.interfaces.cli.opening import open_store
@@ -102,6 +102,8 @@ def _print_what_if(found: WhatIf) -> None:
 @common_options
 def verify(head: str | None, store: str | None, as_json: bool) -> None:
     """Check the log, keys, snapshot and every decision. Exits 1 on any problem."""
+    if load_settings(store_folder(store)).shared:
+        open_store(store, read_only=True).close()  # it brings the cache up to date
     with progress_bars(_WORTH_A_BAR) as progress:
         found = verify_folder(store_folder(store), parsed_head(head), progress)
     if as_json:

@@ -26,7 +26,7 @@ from ebbtide.store.files import explained
 EXAMPLE = Path(__file__).with_name("example")
 
 # The invented notes must not reach the user's own vault, tracker, replica or paid model.
-_OUTSIDE = ("EBBTIDE_VAULT", "EBBTIDE_BEADS", "EBBTIDE_REPLICA", "EBBTIDE_JUDGE")
+_OUTSIDE = ("EBBTIDE_VAULT", "EBBTIDE_BEADS", "EBBTIDE_REPLICA", "EBBTIDE_SHARED", "EBBTIDE_JUDGE")
 _COUNT_EVERY_DAYS = 15
 _WITHOUT_THE_MODEL = (
     "Nobody told revise which facts had changed. To spare you a download, the demo goes by their wording alone;\n"

@@ -7,6 +7,7 @@ first needed, one scope at a time, kept up from there, and dropped by any erase.
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -36,17 +37,17 @@ class Directory:
     """Use it with the store's lock held."""
 
     def __init__(self) -> None:
-        self._by_scope: dict[str, ScopeLookups] = {}
-        self._valid_for: tuple[State, int] | None = None
+        # By state, with its last erase. A failed commit replaces the state, and a shared store's writer has its own.
+        self._known: WeakKeyDictionary[State, tuple[int, dict[str, ScopeLookups]]] = WeakKeyDictionary()
 
     def lookups(self, store: Store, scope: str) -> ScopeLookups:
-        state = store.state  # a failed commit replaces it
-        valid_for = state, state.meta.last_erase
-        if valid_for != self._valid_for:
-            self._by_scope, self._valid_for = {}, valid_for
+        state = store.state
+        last_erase, by_scope = self._known.get(state, (-1, {}))
+        if last_erase != state.meta.last_erase:
+            _, by_scope = self._known[state] = state.meta.last_erase, {}
         if state.scope_number(scope) < 0:
             return ScopeLookups()
-        return self._by_scope.get(scope) or self._by_scope.setdefault(scope, ScopeLookups())
+        return by_scope.get(scope) or by_scope.setdefault(scope, ScopeLookups())
 
     def agents(self, store: Store, scope: str) -> dict[str, int]:
         lookups, table = self.lookups(store, scope), store.state.agents

@@ -26,7 +26,7 @@ EARLIER = "The locker word is quincelattice"
 
 # It reads the secret into its index, waits, and then reads again and publishes a snapshot of its own.
 BYSTANDER = """
-import sys, ebbtide
+import sys, ebbtide.store.disk
 ebbtide.store.disk.SNAPSHOT_AFTER = 0
 with ebbtide.Memory.open(sys.argv[1], background=False, embedder=None) as memory:
     for _ in sys.stdin:
@@ -36,7 +36,7 @@ with ebbtide.Memory.open(sys.argv[1], background=False, embedder=None) as memory
 
 # It dies after the erase is logged, and before any key is destroyed.
 INTERRUPTED = """
-import os, sys, ebbtide
+import os, sys, ebbtide.store.keys
 ebbtide.store.keys.Keys.destroy = lambda *_: os._exit(9)
 ebbtide.Memory.open(sys.argv[1], background=False, embedder=None).erase(sys.argv[2])
 """
