@@ -17,6 +17,7 @@ from ebbtide.events.errors import DamagedStoreError, InvalidInputError, StoreErr
 from ebbtide.events.units import Progress
 from ebbtide.projections.fold import fold
 from ebbtide.projections.ids import id_of
+from ebbtide.projections.search.identities import Identities
 from ebbtide.projections.state import ERASED
 from ebbtide.store import snapshot
 from ebbtide.store.disk import DiskStore
@@ -179,6 +180,8 @@ class _Audit:
 
     def _compare(self, kept: snapshot.Projections, message: str) -> None:
         with suppress(DamagedStoreError):
+            # An earlier comparison left the fingerprints of versions that a store which was not looking never saw.
+            self._store.adopt(self._store.projections()._replace(identities=Identities()))
             if part := difference(kept, self._store.projections()):
                 self._differences.append(Problem(kept.state.position, message.replace("{}", part, 1)))
 

@@ -116,6 +116,8 @@ def _added_actor(s: Subject, _: object) -> None:
 OPERATIONS = {
     "get": Operation(lambda s, _: s.memory.get(s.id)),
     "find": Operation(lambda s, _: s.memory.find("subject")),
+    "section": Operation(lambda s, _: s.memory.section(s.id)),
+    "catch_up": Operation(lambda s, _: s.memory.catch_up()),
     "links": Operation(lambda s, _: s.memory.links(s.id)),
     "scopes": Operation(lambda s, _: s.memory.scopes()),
     "recall": Operation(lambda s, text: s.memory.recall(text, limit=1), lambda s: s.memory.get(s.id).text),

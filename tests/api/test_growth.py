@@ -8,6 +8,7 @@ from itertools import islice, product
 
 import pytest
 
+from bench.growth import OPERATIONS
 from ebbtide import Memory
 
 
@@ -144,8 +145,5 @@ def test_a_survivor_has_the_labels_of_its_twins_until_their_merge_is_undone(memo
     assert memory.get(survivor).tags == ("a",)
 
 
-def test_the_benchmark_has_every_public_operation(monkeypatch, request):
-    monkeypatch.syspath_prepend(request.config.rootpath)
-    from bench.growth import OPERATIONS
-
+def test_the_benchmark_has_every_public_operation():
     assert {name for name in dir(Memory) if name[0] != "_" and callable(getattr(Memory, name))} <= set(OPERATIONS)

@@ -223,3 +223,12 @@ def test_an_index_that_differs_from_a_rebuilt_one_is_found(memory):
     assert memory.verify().ok
     memory._store.index().documents.before[2] = 2
     assert "conversations" in memory.verify().problems[0].message
+
+
+def test_a_version_that_only_the_snapshot_knew_is_no_fault(open_memory, monkeypatch):
+    """The first process never sees the text that the second one's snapshot holds."""
+    first, second = open_memory("seen twice"), open_memory("seen twice")
+    saved = second.remember("The van is green")
+    second._store.publish_snapshot(after=0)
+    second.update(saved.id, text="The van is blue")
+    assert first.verify().problems == second.verify().problems == ()

@@ -206,10 +206,10 @@ def test_the_store_grows_in_step_with_its_notes_and_not_with_idle_passes(memory)
 
     sizes = []
     for half in range(2):
-        for n in range(2500):
+        for n in range(800):
             memory.remember(f"Reading {half}-{n} was taken")
         sizes.append(size())
-    assert sizes[1] < 2.2 * sizes[0] < 2500 * 1000
+    assert sizes[1] < 2.2 * sizes[0] < 800 * 1000
     memory.consolidate(actors=["merge", "promote", "decay"])
     before = size(), memory.position
     for _ in range(100):

@@ -208,6 +208,8 @@ def test_a_bad_recall_is_refused(memory, bad):
 def test_offline_it_says_so_and_recalls_by_keyword(tmp_path):
     script = """
 from ebbtide import Memory
+from ebbtide.adapters.models import hub
+hub._SLOW_SECONDS, hub._REACH_SECONDS = 0.5, 1
 with Memory.open() as memory:
     memory.remember("The kiln fires on Mondays")
     memory.settle()
