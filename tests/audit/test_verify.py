@@ -231,4 +231,4 @@ def test_a_version_that_only_the_snapshot_knew_is_no_fault(open_memory, monkeypa
     saved = second.remember("The van is green")
     second._store.publish_snapshot(after=0)
     second.update(saved.id, text="The van is blue")
-    assert first.verify().problems == second.verify().problems == ()
+    assert first.verify().problems == second.verify().problems == []
