@@ -4,6 +4,7 @@ A filter is parsed into a condition. That can check one dict, or find the memori
 """
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -40,13 +41,13 @@ class Lookup(NamedTuple):
     contents: Callable[[list[int]], list[Content | None]]
 
 
-class Condition:
-    def passes(self, metadata: Mapping[str, Any]) -> bool:
-        raise NotImplementedError
+class Condition(ABC):
+    @abstractmethod
+    def passes(self, metadata: Mapping[str, Any]) -> bool: ...
 
+    @abstractmethod
     def among(self, mask: Array, lookup: Lookup) -> Array:
         """The masked memories that pass."""
-        raise NotImplementedError
 
     @property
     def reads(self) -> bool:
