@@ -12,6 +12,11 @@ from ebbtide.adapters.models import minilm
 from support import ROOT, Clock, WordEmbedder
 
 
+def pytest_collection_modifyitems(items):
+    """The run with outages is by far the longest test. It goes first, so that no worker waits for it at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "outages")
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """No test sees the user's settings or store."""
