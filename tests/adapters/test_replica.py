@@ -349,7 +349,7 @@ def test_a_replica_that_was_emptied_is_filled_again(open_memory, node, uri, db):
 
 def test_the_documented_uri_signs_in_a_user_of_the_admin_database(memory, node, db):
     node.client.admin.command("createUser", db.name, pwd="hunter2", roles=[{"role": "readWrite", "db": db.name}])
-    documented = re.search(r"'(mongodb://.*)'", (ROOT / "docs/replicas.md").read_text())[1]
+    documented = re.search(r"'(mongodb://.*)'", (ROOT / "docs/guides/replicas.md").read_text())[1]
     own = {"USER": db.name, "PASSWORD": "hunter2", "db1,db2,db3": node.host, "team": db.name, "rs0": "rs"}
     uri = re.sub("|".join(own), lambda found: own[found[0]], documented)
     memory.remember("The kiln fires on Mondays")

@@ -106,7 +106,7 @@ def test_the_command_prints_both_digests_and_diffs(memory, ids):
 
 
 def test_the_format_page_lists_every_kind_with_its_fields_in_stored_order():
-    page = (ROOT / "docs/format.md").read_text()
+    page = (ROOT / "docs/reference/format.md").read_text()
     rows = re.findall(r"^\| `(\w+)` \| `([^`]+)` \|", page, re.MULTILINE)
     listed = {name: tuple(re.findall(r"(?:^|, )(\w+)", fields)) for name, fields in rows}
     for body in EVENTS:

@@ -33,7 +33,7 @@ def test_every_command_takes_a_store_and_prints_json(name):
 
 
 def test_the_manual_names_every_command():
-    manual = (ROOT / "docs" / "cli.md").read_text()
+    manual = (ROOT / "docs/reference/cli.md").read_text()
     assert [name for name in COMMANDS if f"`{name}" not in manual] == []
 
 

@@ -1,4 +1,4 @@
-"""The expected energies were worked out with `bc -l` from the formulas in docs/concepts.md."""
+"""The expected energies were worked out with `bc -l` from the formulas in docs/explanation/concepts.md."""
 
 import math
 from datetime import timedelta
