@@ -40,14 +40,16 @@ class Proposal(Struct, frozen=True):
 
 
 class View:
-    """What a decider may read."""
+    """What a decider may read.
+
+    `changed` lists up to 64 current memories that were saved, edited or used since the decider last ran.
+    """
 
     def __init__(self, view: RuleView, now: int) -> None:
         self._store = view._store
         self._now = now
         with self._store:
             self.changed = [record(self._store, row, now) for row in view.rows]
-            """Current memories that were saved, edited or used since this decider last ran."""
 
     def get(self, id: str) -> Record:
         with self._store as store:
@@ -59,6 +61,8 @@ class View:
 
 
 class Decider(Protocol):
+    """An actor of your own, for `Memory.add_actor`. If it raises, it is tried again after a pause."""
+
     @property
     def name(self) -> str:
         """It names the decider's checkpoint and its events, so keep it the same from run to run."""

@@ -23,7 +23,10 @@ _ON_A_CHANGE = {Verdict.SUPERSEDE: Verdict.ACCEPT, Verdict.MERGE: Verdict.KEEP, 
 
 
 class Judge(Protocol):
-    """Answers reviews on the owner's behalf. Each answer is logged, and never asked for again."""
+    """Answers reviews on the owner's behalf. Each answer is logged, and never asked for again.
+
+    If it raises, `stats().problems` says so, and that review is tried again after the others.
+    """
 
     @property
     def name(self) -> str: ...

@@ -146,9 +146,12 @@ def _close_unwanted(opening: Future[AsyncMemory]) -> None:
 
 
 class AsyncMemory(Mirror, mirrors=Memory):
-    """A `Memory` for asyncio: the same calls, awaitable. `sync` is the `Memory` itself.
+    """A `Memory` for asyncio. It has every call of `Memory`, with the same arguments, and runs each on a thread.
 
-    A call that is cancelled is done wholly or not at all. Saves that are awaited together share a commit.
+    The properties `position`, `policy`, `stale` and `writer` are awaited too. `sync` is the `Memory` itself. A call
+    that is cancelled is done wholly or not at all. Up to 64 saves that are awaited together share a commit.
+
+    `Saved.similar` and `Saved.may_outdate` search when they are read, so read them with `asyncio.to_thread`.
     """
 
     sync: Memory

@@ -66,7 +66,12 @@ class _SharedRecaller(Recaller):
 
 
 class Memory(Reader):
-    """A store, open for reading and writing. Every call is thread-safe, and a change is durable on return."""
+    """A store that is open for reading and writing. Use it in a `with` block, or call `close`.
+
+    Every call is thread-safe, and a change is on disk when its call returns. Any number of processes may open one
+    store, but do not carry an open one across `fork()`. Times are datetimes, and one without a zone is local. A
+    `progress` function is called with the name of the work, the amount done and the total.
+    """
 
     def __init__(self, runtime: Runtime) -> None:
         """Use `Memory.open`."""
@@ -94,12 +99,18 @@ class Memory(Reader):
         detector: str | None = None,
         shared: str | None = None,
     ) -> Self:
-        """Open the store in `path`, else in $EBBTIDE_STORE, else in the user's data folder; create it if need be.
+        """Open the store in `path`, else in $EBBTIDE_STORE, else in the user's data folder. Create it if need be.
 
-        Without `background`, the actors work only inside `consolidate` and `settle`. Without
-        `wait_for_model`, recall is by keyword until the embedder has loaded. `detector` says whether the
-        change model runs: "model" or "none". By default it does with the built-in embedder. With `shared`, a
-        MongoDB URI, the log is there and other machines may write it too, and the folder is only a cache.
+        `clock` is a function that returns the time. With `background=False`, the actors work only inside `consolidate`
+        and `settle`. With `read_only`, nothing is written, not even the accesses of a recall.
+
+        `embedder` is "default", "english", "multilingual", an `Embedder` of your own, or None to recall by keyword
+        only. With `wait_for_model=False`, recall goes by keyword until the model has loaded. `detector` is "model" or
+        "none", and says whether the change model runs. By default it runs with a built-in embedder.
+
+        `judge` answers reviews for you. `vault` is a folder for Markdown notes. `replica` is the URI of a MongoDB
+        database that gets a copy of the log. `shared` is the URI of one that holds the log itself, for several machines
+        to write; the folder is then only a cache.
         """
         runtime = open_runtime(
             store_folder(path),
@@ -189,19 +200,23 @@ class Memory(Reader):
         pinned: bool = False,
         expires: datetime | None = None,
     ) -> Saved:
-        """Save a memory. An exact repeat gives the first id, and a `key` replaces the memory that has it.
+        """Save a memory. An exact repeat returns the first id, so a save is safe to retry.
 
-        `supersedes` is the id of a fact that this one retires. From the time `expires`, it is left out of recall.
+        `at` is the time that the memory is about, by default now. `supersedes` is the id of a memory that this one
+        retires. A `key` is your own name for the memory, and saving under it again replaces the text. A `pinned` memory
+        becomes long-term and is never archived. From the time `expires`, recall and the brief leave it out. If you give
+        no `entities`, names are extracted from the text.
         """
         labels = tags, context, importance, metadata, entities, source, author, conversation
         draft = drafted(Arguments(text, scope, *labels, at, supersedes, key, pinned, expires=expires))
         return self._runtime.call(Save([draft]))[0]
 
     def remember_many(self, items: Iterable[Mapping[str, Any]]) -> builtins.list[Saved]:
-        """Save dicts of `remember`'s arguments. All are checked first, then committed in batches.
+        """Save dicts of `remember`'s arguments. All are checked first, and then committed in batches of 2,048.
 
-        An item that comes from another store may carry `restore`: a dict of its uses, accesses,
-        last_used, repeated, strength, tier, status and dated. Saving such an item again is not a use.
+        An item that comes from another store may carry `restore`: a dict of its `uses`, `accesses`, `last_used`,
+        `repeated`, `strength`, `tier`, `status` and `dated` (false if `at` was only its time of saving). Saving such an
+        item again is not a use.
         """
         drafts = drafts_of(items)
         with self._store as store:
@@ -246,11 +261,14 @@ class Memory(Reader):
         return self._runtime.call(Forget(id))
 
     def erase(self, id: str, *, preview: bool = False) -> _erasure.Erasure:
-        """Destroy a memory for good, with its versions, its twins and the texts consolidated from it."""
+        """Destroy a memory for good, with its versions, the memories merged with it and the texts made from it.
+
+        It also takes the id of a task or a debate. With `preview`, it only reports what would go.
+        """
         return _erasure.erase(self._runtime, Erase(id), limits.flag(preview, "preview"))
 
     def erase_scope(self, scope: str, *, preview: bool = False) -> _erasure.Erasure:
-        """Destroy everything in one scope for good."""
+        """Destroy everything in one scope for good, and the scope's name too."""
         return _erasure.erase(self._runtime, Erase(scope, whole_scope=True), limits.flag(preview, "preview"))
 
     # The actors
@@ -287,10 +305,11 @@ class Memory(Reader):
         progress: Progress | None = None,
         revise_seconds: float | None = None,
     ) -> _reports.Report:
-        """Run the actors, or those named, until they have nothing left to decide.
+        """Run the actors, or those named in `actors`, until they have nothing left to decide.
 
-        `context` narrows the report's recurring tags and most important memories. After `revise_seconds`, the change
-        model stops, or is no longer waited for, and what it has not looked at stays in its backlog.
+        A dry run works on a copy of the state, and does not ask the judge. `context` narrows the report's recurring
+        tags and most important memories. `revise_seconds` limits the time for the change model, and what it has not
+        looked at stays in its backlog.
         """
         runtime = self._runtime
         runtime.flush()
@@ -305,7 +324,7 @@ class Memory(Reader):
     def reviews(
         self, scope: str | None = None, *, kind: str | None = None, limit: int | None = None
     ) -> builtins.list[review_queue.Review]:
-        """What waits for a verdict, by worth, and then the fading memories, by review priority."""
+        """The questions that wait for a verdict, the most valuable first, and then the fading memories."""
         question = None if kind is None else limits.choice(kind, "kind", Question)
         most = None if limit is None else limits.count(limit, "limit")
         with self._priority, self._flushed() as store:
@@ -365,8 +384,9 @@ class Memory(Reader):
         return builtins.list(islice(found, None if limit is None else limits.count(limit, "limit")))
 
     def subscribe(self, callback: Callable[[Event], object], *, after: int | None = None) -> Callable[[], None]:
-        """Call back with each event from now on, or after a position, in order and off the writer's thread.
+        """Call `callback` with each event from now on, or after a position, whichever process wrote it.
 
+        The calls come in order, on a thread of their own. `settle` and `close` wait up to three seconds for them.
         Returns the function that ends the subscription.
         """
         if not callable(callback):
@@ -391,9 +411,9 @@ class Memory(Reader):
         return self._runtime.call(Undo(position))
 
     def replay(self, to: int | datetime | None = None, *, quick: bool = False) -> replays.Replay:
-        """Fold the log from nothing, to its end or to a position or time.
+        """Rebuild the state from the log alone, to its end or to a position or time. The store does not change.
 
-        A `quick` replay rebuilds tiers and energy alone, with no digest and no check of the hash chain.
+        A `quick` replay rebuilds only tiers and energy, with no digest and no check of the hash chain.
         """
         with self._flushed() as store:
             position = None if to is None else locate(store.state, to)[0]

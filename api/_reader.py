@@ -65,12 +65,12 @@ class Reader:
             return store.state.meta.policy
 
     def digest(self) -> str:
-        """A hash of the folded state. Equal logs give equal digests, on any machine and after any erasure."""
+        """A hash of the state. Equal logs give equal digests, on any machine and after any erasure."""
         with self._flushed() as store:
             return digest(store.state)
 
     def get(self, id: str) -> Record:
-        """The memory with this id, whatever its status. A merged id gives its survivor."""
+        """The memory with this id, whatever its status. The id of a merged memory gives the one that it went into."""
         with self._priority, self._flushed() as store:
             return record(store, store.state.survivor(row_of(store.state, id)), self._clock())
 
@@ -120,12 +120,14 @@ class Reader:
         entities: str | Iterable[str] = (),
         source: str | Iterable[str] | None = None,
     ) -> Hits:
-        """The current memories that best answer a query; without one, the recent, important and used.
+        """The current memories that best answer a query. Without a query, it favours the recent, important and used.
 
-        `tags`, `author`, `conversation`, `entities` and `source` each match any of the values given, and `since` and
-        `until` include their ends. `metadata` is a filter such as `{"client": "north", "order.total": {"$gte": 100}}`.
-        With `record`, each hit counts an access and the first three a use. `exact` scores every memory instead of a
-        shortlist.
+        A memory must pass every filter, and filters apply before `limit`. `tags`, `author`, `conversation`, `entities`
+        and `source` each match any of the values given. Case matters, except in `entities`. `since` and `until` go by
+        `at`, and include their ends. `metadata` is a filter such as `{"order.total": {"$gte": 100}}`.
+
+        With `record`, each hit counts an access, and the first three count a use. `exact` scores every memory instead
+        of a shortlist.
         """
         labels = author, conversation, entities, source, metadata
         filters = Filters.checked(tags, context, min_importance, since, until, tier, *labels, self._store.contents)
@@ -159,7 +161,10 @@ class Reader:
         entities: str | Iterable[str] = (),
         source: str | Iterable[str] | None = None,
     ) -> Page:
-        """Memories by "newest", "oldest", "important" or "energetic". None means any scope, or any status."""
+        """The memories that pass the filters, which are those of `recall`.
+
+        `order` is "newest", "oldest", "important" or "energetic". A `scope` or `status` of None means any.
+        """
         labels = author, conversation, entities, source, metadata
         filters = Filters.checked(tags, context, min_importance, since, until, tier, *labels, self._store.contents)
         limits.one_of(order, "order", ORDERS)
@@ -179,7 +184,11 @@ class Reader:
     def brief(
         self, query: str | None = None, *, scope: str | Sequence[str] = "default", budget_tokens: int = 800
     ) -> str:
-        """Text for a prompt: pinned, relevant, long-term and energetic memories, within a token budget."""
+        """Dated lines for a prompt: pinned memories, those that answer the query, and the most important of the rest.
+
+        Small talk and outdated memories are left out, and memories that conflict stand together. Tokens are estimated,
+        on the high side.
+        """
         budget = limits.count(budget_tokens, "budget_tokens")
         relevant = self.recall(query, scope=scope, record=False) if query is not None and query != "" else Hits()
         with self._priority, self._flushed() as store:

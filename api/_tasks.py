@@ -39,15 +39,17 @@ class Tasks:
     def add(
         self, title: str, *, description: str = "", metadata: Mapping[str, Any] | None = None, scope: str = "default"
     ) -> Changed:
+        """Add a pending task."""
         title = limits.text(title, "title", limits.MAX_NOTE)
         content = TaskContent(title, limits.string(description, "description"), limits.metadata(metadata))
         return self._runtime.call(AddTask(limits.name(scope, "scope"), content))
 
     def update(self, id: str, status: str) -> Changed:
+        """Make a task "pending", "in_progress" or "completed"."""
         return self._runtime.call(UpdateTask(id, limits.choice(status, "status", TaskStatus)))
 
     def list(self, status: str | None = None, *, scope: str = "default") -> builtins.list[Task]:
-        """Oldest first."""
+        """The tasks with this status, or all of them, oldest first."""
         wanted = None if status is None else limits.choice(status, "status", TaskStatus)
         name = limits.name(scope, "scope")
         with self._runtime.priority, self._runtime.store as store:

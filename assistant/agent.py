@@ -23,11 +23,11 @@ logger = logging.getLogger("ebbtide")
 
 
 class Agent:
-    """`provider` is what `LLM` takes, an `LLM`, or any object with its `chat`.
+    """A chat agent with a memory. `provider` is what `LLM` takes, an `LLM`, or any object with its `chat`.
 
-    `workspace_dir` is a folder, opened with `options` as by `Workspace`, or a `Workspace`, which is left open.
-    With `distil`, conversations become facts every twenty messages and at shutdown. With `judge`, the model
-    answers the store's reviews.
+    `workspace_dir` is a folder, opened with `options` as by `Workspace`, or a `Workspace`, which is left open. With
+    `distil`, conversations become facts every twenty messages and at shutdown. With `judge`, the model answers the
+    store's reviews.
     """
 
     llm: Chatter

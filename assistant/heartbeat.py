@@ -83,6 +83,7 @@ class Heartbeat:
                 thread.start()
 
     def stop(self) -> None:
+        """End the checks."""
         with self._lock:
             beating, self._beating = self._beating, None
         if beating:

@@ -34,7 +34,7 @@ Hook = Callable[[HookEvent], object]
 
 
 class Hooks:
-    """Hooks run in the order of registration, on the thread that triggers them."""
+    """Functions to call when something happens. They run in order of registration, on the thread that triggers."""
 
     def __init__(self, *, clock: Callable[[], datetime] | None = None) -> None:
         self._clock = clock or (lambda: datetime.now(UTC))

@@ -31,11 +31,11 @@ logger = logging.getLogger("ebbtide")
 
 
 class Workspace:
-    """The files are the truth for their own text, and the store adds recall, energy and history.
+    """A folder of Markdown files, mirrored in a store. The files decide the text, and the store makes it searchable.
 
-    Without a `memory`, the store is the subfolder `.ebbtide`, and `options` go to `Memory.open`. With `watch`,
-    edits are synced as they are saved. `clock` gives the local time, which names the day's notes. Every call
-    is thread-safe, and several processes may have one workspace open.
+    Without a `memory`, the store is the subfolder `.ebbtide`, and `options` go to `Memory.open`. With `watch`, edits
+    are synced as they are saved. `clock` gives the local time, which names the day's notes. Every call is thread-safe,
+    and several processes may have one workspace open.
     """
 
     folder: Path

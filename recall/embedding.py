@@ -19,7 +19,11 @@ _IMPATIENT_WAIT_SECONDS = 1.5
 
 
 class Embedder(Protocol):
-    """Turns texts into vectors. Two embedders with one name must give comparable vectors."""
+    """Turns texts into vectors. Two embedders with one name must give comparable vectors.
+
+    The first embedder that a store uses becomes the store's. A process that has another recalls by keyword and says so,
+    until `reembed` switches the store. If an embedder fails, the save stands and is embedded later.
+    """
 
     @property
     def name(self) -> str: ...

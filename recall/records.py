@@ -28,21 +28,21 @@ class Record(Struct, frozen=True, kw_only=True):
     scope: str
     tags: tuple[str, ...]
     entities: tuple[str, ...]
-    context: str | None
-    source: str | None
+    context: str | None  # the situation that it belongs to, such as a topic or a heading
+    source: str | None  # where it came from, such as a file
     author: str | None
     conversation: str | None
     key: str | None
     metadata: dict[str, Any]
     importance: float
     pinned: bool
-    status: str
-    tier: str
+    status: str  # "current", "merged", "superseded", "forgotten" or "erased"
+    tier: str  # "short_term", "long_term" or "archived"
     energy: float
     strength: float
     uses: int
     accesses: int
-    at: datetime  # its own time
+    at: datetime  # the time that it is about
     created: datetime  # when the store learned it
     updated: datetime  # when its content last changed
     repeated: datetime | None  # when it was last said again or reworded, which makes it the newer in a conflict

@@ -38,9 +38,12 @@ class Chatter(Protocol):
 class LLM:
     """A model at "claude", "glm", "openai", "ollama" or the URL of an OpenAI-compatible server.
 
-    A key from the environment goes only to its provider's address, or to the one in that provider's
-    own variable; any other `base_url` gets `api_key` or nothing. `timeout` is in seconds for each
-    attempt, and there are at most `retries` attempts after the first.
+    A key from the environment goes only to its provider's address, or to the one in that provider's own variable. Any
+    other `base_url` gets `api_key` or no key, and redirects are not followed. Keys are struck out of prompts, replies
+    and errors. The usual proxy variables apply.
+
+    `timeout` is in seconds for each attempt. Time-outs, broken connections and the statuses 408, 409, 429 and 5xx are
+    tried again up to `retries` times. `Retry-After` is obeyed up to 10 seconds, and a longer one fails at once.
     """
 
     provider: str

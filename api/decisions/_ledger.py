@@ -164,6 +164,7 @@ class Decisions:
     # One debate
 
     def get(self, debate: str, *, scope: str | None = None) -> Debate:
+        """The debate, with its decision and outcome if it has them."""
         with self._runtime.priority, self._runtime.store as store:
             return reading.debate_of(store, self._directory.find(store, debate, scope))
 
@@ -180,6 +181,7 @@ class Decisions:
         return reading.opinions(self._transcript(debate, scope).arguments)
 
     def steps(self, debate: str, *, scope: str | None = None) -> list[Step]:
+        """The steps that were recorded for a debate, in order."""
         return self._transcript(debate, scope).steps
 
     def tally(self, debate: str, *, scope: str | None = None) -> _votes.Tally:

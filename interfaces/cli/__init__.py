@@ -99,7 +99,15 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from error
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="""Options go after the command's name. Put `--` before a text that starts with a dash.
+
+    Times are ISO 8601, such as 2026-03-01 or 2026-03-01T14:30, and local unless they name a zone.
+
+    The exit status is 0 for success, 1 for an error and 2 for wrong usage. Notices go to standard error.""",
+)
 @click.version_option(package_name="ebbtide")
 def cli() -> None:
     """Long-term memory for AI agents that its owner can audit."""

@@ -86,7 +86,11 @@ class _Calendar:
 @click.option("--port", type=click.IntRange(0, 65_535), default=8765, show_default=True, help="0 picks a free one.")
 @json_option
 def demo(store: str | None, serve: bool, port: int, as_json: bool) -> None:
-    """Watch the actors work through three simulated months."""
+    """Watch the actors work through three simulated months.
+
+    The demo imports the notes of an invented bakery into a store of its own. Only the user's saves and uses are
+    scripted, and the actors' decisions are real.
+    """
     if serve:
         require_sdk()
     for name in _OUTSIDE:

@@ -24,7 +24,8 @@ _KINDS = {"m": ("memory", "memories"), "t": ("task", "tasks"), "d": ("debate", "
 def erase(id: str | None, scope: str | None, preview: bool, yes: bool, store: str | None, as_json: bool) -> None:
     """Destroy a memory, or a scope, for good.
 
-    Its earlier versions, its twins and the texts consolidated from it go too. No undo brings them back.
+    Its earlier versions, the memories merged with it and the texts made from it go too. No undo brings them back. It
+    shows what would go and asks first, so without a terminal it needs --yes.
     """
     if (id is None) == (scope is None):
         raise click.UsageError("give either the id of a memory or --scope")

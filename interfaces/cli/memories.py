@@ -24,7 +24,10 @@ _RELATIONS = {"conflict": "Conflicts with", "restatement": "Restates", "similar"
 @click.option("--pin", "--pinned", "pinned", is_flag=True, help="Never archive it.")
 @common_options
 def remember(text: tuple[str, ...], scope: str, store: str | None, as_json: bool, **fields: Any) -> None:
-    """Save TEXT, or standard input, as a memory."""
+    """Save TEXT, or standard input, as a memory.
+
+    It also prints the memories that the new one resembles, contradicts or may have outdated.
+    """
     content, fields["expires"] = text_from(text), fields["expires"] or None
     with open_store(store) as memory:
         saved = memory.remember(content, scope=scope, **given(fields))

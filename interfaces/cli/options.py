@@ -101,10 +101,10 @@ store_option = together(
     ),
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-scope_option = click.option("--scope", default="default", show_default=True, help="Whose memories.")
+scope_option = click.option("--scope", default="default", show_default=True, help="The scope to work in.")
 common_options = together(store_option, json_option)
 scopes_option = click.option(
-    "--scope", multiple=True, default=["default"], show_default=True, help="Whose memories; repeat it for several."
+    "--scope", multiple=True, default=["default"], show_default=True, help="A scope to look in; repeatable."
 )
 metadata_option = click.option("--metadata", metavar="JSON", callback=_json_object, help="A JSON object of your own.")
 
@@ -112,13 +112,18 @@ metadata_option = click.option("--metadata", metavar="JSON", callback=_json_obje
 field_options = together(
     tag_option("A tag, or several with commas; repeatable."),
     click.option(
-        "--entity", "--entities", "entities", multiple=True, callback=_labels, help="Like --tag. Default: extracted."
+        "--entity",
+        "--entities",
+        "entities",
+        multiple=True,
+        callback=_labels,
+        help="Names in it, given like --tag. Default: extracted from the text.",
     ),
     click.option("--context", help="The situation that it belongs to."),
     click.option("--importance", type=float, help="From 0 to 1. A new memory has 0.5."),
     metadata_option,
     click.option("--source", help="Where it came from."),
-    click.option("--at", type=TIME, help="Its own time, if that is not now."),
+    click.option("--at", type=TIME, help="The time that it is about, if that is not now."),
     click.option(
         "--expires", metavar="TIME", callback=_expiry, help="Leave it out of recall after this time, or this day."
     ),

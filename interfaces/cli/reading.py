@@ -102,7 +102,7 @@ def recall(
 ) -> None:
     """Find the memories that best answer QUERY.
 
-    Without one, gives the recent, important and used.
+    Without a query, it favours the recent, important and used. The table cuts long texts; `show` and --json do not.
     """
     with _warnings_seen() as warnings, open_for_reading(store) as memory:
         if query and as_of is None:

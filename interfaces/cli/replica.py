@@ -82,7 +82,10 @@ def push(folder: Path, uri: str, as_json: bool) -> None:
 
 @_command
 def status(folder: Path, uri: str, as_json: bool) -> None:
-    """Show how far the replica lags."""
+    """Show how far the replica lags.
+
+    In an outage, it shows the last known lag and still exits with 0.
+    """
     from ebbtide.adapters.mongodb import operations
 
     found = operations.status(folder, uri)
@@ -102,7 +105,10 @@ def status(folder: Path, uri: str, as_json: bool) -> None:
 
 @_command
 def restore(folder: Path, uri: str, as_json: bool) -> None:
-    """Rebuild the store in a new folder, or make a followed copy writable."""
+    """Rebuild the store in a new folder, or make a followed copy writable.
+
+    It checks the hash chain and every key. If it is interrupted, run it again.
+    """
     from ebbtide.adapters.mongodb import operations
 
     with progress_bars(worth_showing=20_000) as progress:

@@ -32,7 +32,7 @@ def _report(memory: Memory, id: str, as_json: bool) -> None:
 
 
 @click.group(invoke_without_command=True)
-@click.option("--workspace", envvar="EBBTIDE_WORKSPACE", metavar="FOLDER", help="As for the commands below.")
+@click.option("--workspace", envvar="EBBTIDE_WORKSPACE", metavar="FOLDER", help="As for the subcommands.")
 @common_options
 @click.pass_context
 def task(ctx: click.Context, /, **options: Any) -> None:

@@ -113,7 +113,7 @@ def _revise(memory: Memory, scope: str | None, *, err: bool) -> None:
 @click.option("--sync", is_flag=True, help="Follow the files: update what was edited, and forget what was deleted.")
 @click.option("--watch", is_flag=True, help="Sync, and go on doing so whenever a file changes.")
 @click.option("--dry-run", is_flag=True, help="Read and check, without opening the store.")
-@click.option("--no-embed", is_flag=True, help="Leave the vectors for later.")
+@click.option("--no-embed", is_flag=True, help="Leave the embedding to the next query, consolidate or server.")
 @click.option("--revise", is_flag=True, help="Then look for changed facts, which is slow with the change model.")
 @common_options
 def import_(

@@ -27,7 +27,10 @@ _SHOWN_OF_A_KIND = 10
 
 @click.command()
 @click.option(
-    "--actor", "actors", multiple=True, help="Only this one: embedder, merge, revise, cluster, relate, promote, decay."
+    "--actor",
+    "actors",
+    multiple=True,
+    help="Only this one: embedder, merge, revise, cluster, relate, promote, rewind or decay.",
 )
 @click.option("--scope", help="Only this scope.")
 @click.option("--context", help="Narrow the recurring tags and most important memories to this context.")
@@ -37,7 +40,10 @@ _SHOWN_OF_A_KIND = 10
 def consolidate(
     actors: tuple[str, ...], dry_run: bool, everything: bool, store: str | None, as_json: bool, **narrowing: Any
 ) -> None:
-    """Run the actors until they have nothing left to decide."""
+    """Run the actors until they have nothing left to decide.
+
+    No actor runs between commands. So run this now and then, unless a server has the store open.
+    """
     with (open_for_reading if dry_run else open_store)(store) as memory:
         with progress_bars() as progress:
             report = memory.consolidate(dry_run, actors=tags_from(actors) or None, progress=progress, **narrowing)

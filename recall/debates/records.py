@@ -78,7 +78,7 @@ class Reliability(Struct, frozen=True, kw_only=True):
     accuracy: float | None = None
     calibration: float | None = None  # 1 less the Brier score of its confidence
     overconfidence: float | None = None  # mean confidence less accuracy
-    multiplier: float = 1.0
+    multiplier: float = 1.0  # the weight of its vote, from 0.5 to 1.5
 
 
 class Transcript(NamedTuple):

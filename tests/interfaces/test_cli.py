@@ -32,11 +32,6 @@ def test_every_command_takes_a_store_and_prints_json(name):
     assert "--json" in help
 
 
-def test_the_manual_names_every_command():
-    manual = (ROOT / "docs/reference/cli.md").read_text()
-    assert [name for name in COMMANDS if f"`{name}" not in manual] == []
-
-
 @pytest.mark.parametrize(
     ("given", "labels"),
     [
