@@ -30,7 +30,7 @@ from bench import (
     speed,
     team,
 )
-from bench.corpus import Cached, corpus
+from bench.corpus import Cached, corpus, pieces
 from bench.figures import Figure
 from ebbtide.adapters.models.multilingual import Multilingual
 
@@ -50,7 +50,8 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--xquad", type=_EXISTING, help="XQuAD, a store for each language, in that format.")
 @click.option("--docs", type=_EXISTING, help="Sections of documentation with questions, in that format.")
 @click.option("--passages", type=_EXISTING, help="A long file, with the passages that answer each question.")
-@click.option("--size", default=100_000, show_default=True, help="Memories for speed; scale takes ten times that.")
+@click.option("--size", default=100_000, show_default=True, help="Memories for speed, and in scale's smaller store.")
+@click.option("--times", default=10, show_default=True, help="How many times that scale's larger store holds.")
 @click.option("--quick", is_flag=True, help="Leave consolidation, the slowest part, out of scale.")
 @click.option("--seed", default=1, show_default=True)
 @click.option("--out", type=_FOLDER, default="bench-results", show_default=True, help="For results and cached vectors.")
@@ -64,6 +65,7 @@ def main(
     docs: Path | None,
     passages: Path | None,
     size: int,
+    times: int,
     quick: bool,
     seed: int,
     out: Path,
@@ -111,7 +113,9 @@ def main(
         elif suite == "sharing":
             yield from sharing.run(mongod, scratch) if (mongod := shutil.which("mongod")) else ()
         elif suite == "scale":
-            yield from scale.run(corpus(dialogues, size * 10, model, seed), scratch, consolidate=not quick)
+            yield from scale.run(
+                lambda count: pieces(dialogues, count, model, seed), size, times, scratch, consolidate=not quick
+            )
         elif suite == "growth":
             yield from growth.run(scratch)
 

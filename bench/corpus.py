@@ -3,7 +3,7 @@
 import hashlib
 import random
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,27 +84,35 @@ class Corpus(NamedTuple):
         return self.vectors[len(self.texts) :]
 
 
-def corpus(dialogues: list[Dialogue], size: int, model: Cached, seed: int) -> Corpus:
-    """Distinct pairs of real sentences, and 300 real questions. A smaller corpus is the start of a larger one."""
-    pieces = (
-        piece for talk in dialogues for turn in talk.turns for piece in re.split(r"(?<=[.!?])\s+|\n", turn["text"])
-    )
-    sentences = sorted({piece for piece in pieces if re.fullmatch(r"[A-Z][^*`|{}]{24,160}[.!?]", piece)})
+def pieces(dialogues: list[Dialogue], size: int, model: Cached, seed: int) -> Iterator[Corpus]:
+    """Distinct pairs of real sentences, 100,000 at a time, each piece with the same 300 real questions.
+
+    A smaller corpus is the start of a larger one.
+    """
+    parts = (part for talk in dialogues for turn in talk.turns for part in re.split(r"(?<=[.!?])\s+|\n", turn["text"]))
+    sentences = sorted({part for part in parts if re.fullmatch(r"[A-Z][^*`|{}]{24,160}[.!?]", part)})
     questions = sorted({question.text for talk in dialogues for question in talk.questions})
-    chance = random.Random(seed)
+    chance, noise, seen = random.Random(seed), np.random.default_rng(seed), set[int]()
     queries = chance.sample(questions, min(len(questions), _QUERIES))
-    distinct: dict[str, None] = {}
-    while len(distinct) < size:
-        distinct[" ".join(chance.sample(sentences, 2))] = None
-    texts = list(distinct)
-    vectors = np.empty((size + len(queries), model.dimensions), np.float32)
-    real = min(size, REAL_VECTORS)
-    vectors[:real], vectors[size:] = model.embed(texts[:real]), model.embed(queries)
-    model.save()
-    noise = np.random.default_rng(seed)
-    for start in range(real, size, real):
-        copies = vectors[start : min(start + real, size)]
-        copies[:] = noise.standard_normal(copies.shape, np.float32) * (_NOISE / model.dimensions**0.5)
-        copies += vectors[: len(copies)]
-        copies /= np.linalg.norm(copies, axis=1, keepdims=True)
-    return Corpus(texts, queries, vectors)
+    for start in range(0, size, REAL_VECTORS):
+        texts: list[str] = []
+        while len(texts) < min(size - start, REAL_VECTORS):
+            if hash(text := " ".join(chance.sample(sentences, 2))) not in seen:
+                seen.add(hash(text))
+                texts.append(text)
+        if start == 0:
+            vectors = real = model.embed(texts)
+            asked = model.embed(queries)
+            model.save()
+        else:
+            vectors = noise.standard_normal((len(texts), model.dimensions), np.float32)
+            vectors = vectors * (_NOISE / model.dimensions**0.5) + real[: len(texts)]
+            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        yield Corpus(texts, queries, np.concatenate((vectors, asked)))
+
+
+def corpus(dialogues: list[Dialogue], size: int, model: Cached, seed: int) -> Corpus:
+    """All the pieces at once."""
+    each = list(pieces(dialogues, size, model, seed))
+    vectors = np.concatenate([*(piece.vectors[: len(piece.texts)] for piece in each), each[0].query_vectors()])
+    return Corpus([text for piece in each for text in piece.texts], each[0].queries, vectors)

@@ -3,7 +3,7 @@
 import gc
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -46,3 +46,12 @@ def each_ms(work: Callable[[T], Any], items: Iterable[T]) -> list[float]:
 
 def median_ms(work: Callable[[T], Any], items: Iterable[T]) -> float:
     return statistics.median(each_ms(work, items))
+
+
+def medians_in_turns(works: Sequence[Callable[[T], Any]], items: Sequence[T], turn: int) -> list[float]:
+    """The median time of each work, in ms. They take turns at so many items, since the machine's speed drifts."""
+    taken: list[list[float]] = [[] for _ in works]
+    for start in range(0, len(items), turn):
+        for times, work in zip(taken, works, strict=True):
+            times += each_ms(work, items[start : start + turn])
+    return list(map(statistics.median, taken))

@@ -11,11 +11,12 @@ from typing import Any
 import lmdb
 
 from bench.corpus import Vectors
-from bench.figures import median_ms, seconds
+from bench.figures import median_ms
 from ebbtide import Embedder
 from ebbtide.text.words import STOP_WORDS
 
 os.environ.update(MEM0_TELEMETRY="False", ANONYMIZED_TELEMETRY="False", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.setdefault("LANCEDB_LOG", "error")  # it warns at every query that leaves the vectors out of its hits
 
 
 def installed(module: str) -> bool:
@@ -56,6 +57,24 @@ class Chroma:
 
     def search(self, vector: Vectors, user: int | None = None) -> object:
         return self._notes.query(vector[None], n_results=10, where=None if user is None else {"user": user})
+
+
+class LanceDb:
+    """LanceDB's hybrid search: its full-text index and an HNSW one of the vectors, fused by reciprocal rank."""
+
+    def __init__(self, folder: Path, texts: Sequence[str], vectors: Vectors) -> None:
+        import lancedb
+        import pyarrow
+        from lancedb.index import FTS, HnswSq
+
+        column = pyarrow.FixedSizeListArray.from_arrays(vectors[: len(texts)].ravel(), vectors.shape[1])
+        self._notes = lancedb.connect(folder).create_table("notes", pyarrow.table({"text": texts, "vector": column}))
+        self._notes.create_index("text", config=FTS())
+        self._notes.create_index("vector", config=HnswSq(distance_type="cosine"))
+
+    def search(self, query: str, vector: Vectors) -> object:
+        search = self._notes.search(query_type="hybrid").vector(vector).text(query).distance_type("cosine")
+        return search.select(["text"]).limit(10).to_arrow()
 
 
 class Mem0:
@@ -101,8 +120,8 @@ def bare_commit(folder: Path) -> Callable[[str], None]:
     return commit
 
 
-def eventsourcing_rate(folder: Path, events: int) -> float:
-    """Events a second that the `eventsourcing` library reads from SQLite and folds into use counts."""
+def eventsourcing_replay(folder: Path, events: int) -> Callable[[], object]:
+    """Has the `eventsourcing` library read that many events from SQLite and fold them into use counts."""
     from eventsourcing.application import Application
     from eventsourcing.domain import Aggregate, event
 
@@ -124,7 +143,7 @@ def eventsourcing_rate(folder: Path, events: int) -> float:
     for number in range(events):
         counter.touch(number % 1000)
     app.save(counter)
-    return events / min(seconds(lambda: app.repository.get(counter.id)) for _ in range(3))
+    return lambda: app.repository.get(counter.id)
 
 
 def mem0_save_ms(folder: Path, embedder: Embedder, texts: Sequence[str]) -> float:

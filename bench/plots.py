@@ -16,6 +16,7 @@ _PLOTS = {
             {
                 "FTS5": "FTS5 query",
                 "FTS5, no stop words": "FTS5 query, stop words dropped",
+                "LanceDB, hybrid": "LanceDB hybrid query",
                 "Chroma, vectors only": "Chroma query, vectors only",
                 "Ebbtide": "Hybrid recall",
             },

@@ -1,16 +1,23 @@
-"""A store ten times the size. Serving and consolidating are each measured in a fresh process."""
+"""A store ten times the size, or more. Serving and consolidating are each measured in a fresh process."""
 
+import gc
 import multiprocessing
 import resource
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
+from typing import TypeVar
 
 from bench.corpus import Corpus, Ready
-from bench.figures import Figure, median_ms, seconds
+from bench.figures import Figure, medians_in_turns, seconds
+from bench.speed import percent_kept
 from ebbtide import Memory
 
 _CHUNK = 50_000
+_EXACT_SCANS = 100
+_T = TypeVar("_T")
 
 
 def _resident_gb() -> float:
@@ -20,57 +27,81 @@ def _resident_gb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
 
 
-def _serve(store: Path, queries: list[str], embedder: Ready) -> dict[str, float]:
-    def opened() -> Memory:
-        return Memory.open(store, background=False, embedder=embedder)
+def _built(store: Path, pieces: Iterable[Corpus]) -> tuple[list[str], Ready, int]:
+    """Only one piece is held at a time. Gives the queries, their vectors, and the bytes of all the texts."""
+    embedder = SimpleNamespace(name=Ready.name, dimensions=Ready.dimensions, embed=lambda texts: ready.embed(texts))
+    text_bytes = 0
+    with Memory.open(store, background=False, embedder=embedder) as memory:
+        for piece in pieces:
+            ready = piece.embedder()
+            text_bytes += sum(len(text.encode()) for text in piece.texts)
+            for start in range(0, len(piece.texts), _CHUNK):
+                memory.remember_many({"text": text} for text in piece.texts[start : start + _CHUNK])
+                memory.settle()
+    return piece.queries, Ready(piece.queries, piece.query_vectors()), text_bytes
 
-    figures = {"open": median_ms(lambda _: opened().close(), range(15))}
-    with opened() as memory:
-        figures["recall"] = median_ms(memory.recall, queries)
-        figures["save"] = median_ms(lambda query: memory.remember(f"A note on: {query}"), queries)
-        return figures | {"resident": _resident_gb()}
 
-
-def _consolidate(store: Path) -> dict[str, float]:
+def _consolidate(store: Path) -> tuple[float, float]:
     with Memory.open(store, background=False, embedder=None) as memory:  # everything has its vector
-        return {"consolidation": seconds(memory.consolidate), "consolidating": _resident_gb()}
+        return seconds(memory.consolidate), _resident_gb()
 
 
-def _apart(measure: Callable[..., dict[str, float]], *arguments: object) -> dict[str, float]:
+def _kept(store: Path, queries: list[str], embedder: Ready) -> float:
+    with Memory.open(store, background=False, embedder=embedder) as memory:
+        return percent_kept(memory, queries[:_EXACT_SCANS])
+
+
+def _save(memory: Memory, query: str) -> None:
+    memory.remember(f"A note on: {query}")
+
+
+def _compare(stores: list[Path], queries: list[str], embedder: Ready) -> dict[str, list[float]]:
+    opened = partial(Memory.open, background=False, embedder=embedder)
+    ms = {"Open": medians_in_turns([lambda _, store=store: opened(store).close() for store in stores], range(15), 1)}
+    with opened(stores[0]) as small, opened(stores[1]) as large:
+        ms["Recall"] = medians_in_turns([small.recall, large.recall], queries, 50)
+        ms["Save"] = medians_in_turns([partial(_save, small), partial(_save, large)], queries, 50)
+    return ms
+
+
+def _serve(store: Path, queries: list[str], embedder: Ready) -> float:
+    with Memory.open(store, background=False, embedder=embedder) as memory:
+        for query in queries:
+            memory.recall(query)
+            _save(memory, f"{query} Once more.")
+        return _resident_gb()
+
+
+def _apart(measure: Callable[..., _T], *arguments: object) -> _T:
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(measure, arguments)
 
 
-def _measure(corpus: Corpus, size: int, store: Path, consolidate: bool) -> dict[str, float]:
-    texts = corpus.texts[:size]
-    with Memory.open(store, background=False, embedder=corpus.embedder()) as memory:
-        for start in range(0, size, _CHUNK):
-            memory.remember_many({"text": text} for text in texts[start : start + _CHUNK])
-            memory.settle()
-        kept = [
-            hit.id in quick
-            for query in corpus.queries[:50]
-            for quick in [{hit.id for hit in memory.recall(query, record=False)}]
-            for hit in memory.recall(query, record=False, exact=True)
-        ]
-    figures = _apart(_consolidate, store) if consolidate else {"consolidation": 0.0}
-    disk = sum(path.stat().st_size for path in store.iterdir()) - sum(len(text.encode()) for text in texts)
-    figures |= _apart(_serve, store, corpus.queries, Ready(corpus.queries, corpus.query_vectors()))
-    return figures | {"disk": disk / size, "kept": 100 * sum(kept) / len(kept)}
+def run(
+    pieces: Callable[[int], Iterable[Corpus]], size: int, times: int, scratch: Path, *, consolidate: bool
+) -> Iterator[Figure]:
+    """The targets are for a store ten times the size."""
+    large, stores = size * times, [scratch / "small", scratch / "large"]
 
+    def figure(name: str, value: float, unit: str, most: float) -> Figure:
+        return Figure(name, value, unit, at_most=most if times == 10 else None)
 
-def run(corpus: Corpus, scratch: Path, *, consolidate: bool) -> Iterator[Figure]:
-    size = len(corpus.texts)
-    small, large = (_measure(corpus, each, scratch / f"scale-{each}", consolidate) for each in (size // 10, size))
-    for name, unit, most in (("save", "ms", 2), ("open", "ms", 2), ("recall", "ms", 10), ("consolidation", "s", 20)):
-        if not large[name]:
-            continue
-        yield Figure(f"{name.capitalize()} at {size:,}", large[name], unit)
-        yield Figure(
-            f"{name.capitalize()} at {size:,} over {size // 10:,}", large[name] / small[name], "×", at_most=most
-        )
-    yield Figure(f"Share of an exact scan's top ten kept at {size:,}", large["kept"], "%")
-    yield Figure(f"Peak resident memory of a process serving {size:,}", large["resident"], "GB", at_most=1.5)
+    def compared(name: str, values: Sequence[float], unit: str, most: float) -> Iterator[Figure]:
+        yield Figure(f"{name} at {large:,}", values[1], unit)
+        yield figure(f"{name} at {large:,} over {size:,}", values[1] / values[0], "×", most)
+
+    _built(stores[0], pieces(size))
+    queries, embedder, text_bytes = _built(stores[1], pieces(large))
+    gc.collect()
+    kept = _apart(_kept, stores[1], queries, embedder)
+    yield Figure(f"Share of an exact scan's top ten kept at {large:,}", kept, "%", at_least=98 if times == 10 else None)
     if consolidate:
-        yield Figure(f"Peak resident memory of a process consolidating {size:,}", large["consolidating"], "GB")
-    yield Figure("Disk a memory beyond its text, with the snapshot", large["disk"], "bytes", at_most=2000)
+        taken, peaks = zip(*(_apart(_consolidate, store) for store in stores), strict=True)
+        yield from compared("Consolidation", taken, "s", 20)
+        yield figure(f"Peak resident memory of a process consolidating {large:,}", peaks[1], "GB", 1.2)
+    disk = sum(path.stat().st_size for path in stores[1].iterdir()) - text_bytes
+    yield Figure("Disk a memory beyond its text, with the snapshot", disk / large, "bytes", at_most=2000)
+    for name, ms in _apart(_compare, stores, queries, embedder).items():
+        yield from compared(name, ms, "ms", 2.5 if name == "Recall" else 2)
+    peak = _apart(_serve, stores[1], queries, embedder)
+    yield figure(f"Peak resident memory of a process serving {large:,}", peak, "GB", 1.5)
