@@ -16,8 +16,9 @@ _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 _SHORT_MONTH = rf"(?:{'|'.join(SHORT_MONTHS)}|sept)(?(1)|(?=\.?\s+\d\d?(?:st|nd|rd|th)?\b|\s+\d{{4}}\b))"
 _ITS_DOT = r"(?:(?:(?<=\b\w{3})(?<!may)|(?<=sept))\.)"
 _DATE = re.compile(
-    rf"\b(?:{_DAY}\s+(?:of\s+)?)?({'|'.join(MONTHS)}|{_SHORT_MONTH})\b(?:{_ITS_DOT}?\s+{_DAY}\b)?(?:,?\s*(\d{{4}})\b)?"
-    r"|\b((?:19|20)\d\d)-(\d\d)(?:-(\d\d))?\b|\b(?:in|of|during)\s+((?:19|20)\d\d)\b",
+    rf"\b(?=[0-9dio{''.join(name[0] for name in MONTHS)}])(?:"  # by their first letter, most words are passed over
+    rf"(?:{_DAY}\s+(?:of\s+)?)?({'|'.join(MONTHS)}|{_SHORT_MONTH})\b(?:{_ITS_DOT}?\s+{_DAY}\b)?(?:,?\s*(\d{{4}})\b)?"
+    r"|((?:19|20)\d\d)-(\d\d)(?:-(\d\d))?\b|(?:in|of|during)\s+((?:19|20)\d\d)\b)",
     re.IGNORECASE | re.ASCII,
 )
 

@@ -30,7 +30,8 @@ def entities_in(text: str) -> tuple[str, ...]:
         prose = []
         for chunk in _SPACES.split(text):
             core = chunk.strip("\n\t.,;:!?()[]<>\"'`*") if not chunk.startswith(("./", "../")) else chunk.rstrip(".,")
-            if 2 < len(core) <= 200 and not core.isdigit() and _TECHNICAL.fullmatch(core):
+            is_plain = core.isdigit() or (core.isalpha() and core[1:].islower())
+            if 2 < len(core) <= 200 and not is_plain and _TECHNICAL.fullmatch(core):
                 found.append(core)
                 chunk = chunk.replace(core, "x")
             prose.append(chunk)

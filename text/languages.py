@@ -61,10 +61,11 @@ _TELLING = _FOREIGN.difference(_ALSO_ENGLISH.split())
 _SIGNS = _FOREIGN | {word.capitalize() for word in _FOREIGN}
 
 
-def language_of(text: str) -> int:
+def language_of(text: str, chunks: list[str] | None = None) -> int:
+    """`chunks` is `text.split()`, if the caller has it already."""
     sample = text[:_SAMPLE_CHARACTERS]
     if sample.isascii():
-        if _SIGNS.isdisjoint(sample.split()):
+        if _SIGNS.isdisjoint(chunks if chunks and len(text) <= _SAMPLE_CHARACTERS else sample.split()):
             return ENGLISH
     elif 2 * len(_NOT_LATIN.findall(sample)) > len(_LATIN.findall(sample)):
         return OTHER

@@ -50,28 +50,27 @@ _LENGTHS = {"day": 1, "week": 7, "fortnight": 14, "month": 30, "year": 365}
 _PERIODS = {"week": Unit.WEEKS, "weekend": Unit.WEEKENDS, "month": Unit.MONTHS, "year": Unit.YEARS}
 _COUNT, _LENGTH = rf"\d{{1,3}}|{'|'.join(_NUMBERS)}", "|".join(_LENGTHS)
 _RELATIVE = re.compile(
-    rf"\b(?:(?:the )?(?P<word>{'|'.join(_DAY_WORDS.values())})"
+    rf"\b(?=\w)(?:(?:the )?(?P<word>{'|'.join(_DAY_WORDS.values())})"
     rf"|(?:(?P<within>(?:the |in the |over the )?(?:past|last) (?={_COUNT})|(?:the |this )past (?=week\b|month))"
     rf"|(?P<ahead>in (?={_COUNT})))?(?:(?P<count>{_COUNT}) )?(?P<length>{_LENGTH})s?(?(within)|(?(ahead)| ago))"
     rf"|(?P<which>last|this|next|on|(?:over|at) the) (?P<period>{'|'.join((*_WEEKDAYS, 'weekend', *_PERIODS))}))\b"
     rf"|(?P<unspaced>{'|'.join(_UNSPACED_DAY_WORDS)})"
 )
 _PAST_TENSE = re.compile(r"\b(was|were|did|had|went|got|met|saw|said|took|made|came|bought|(?!need)[a-z]{3,}ed)\b")
+_DIGIT = re.compile("[0-9]")
 _LONGEST_TEXT = 2000
 
 # A text that mentions a day has one of these words, so the index need not search the others.
-CUES = " ".join(
-    (
-        *(word for phrases in _DAY_WORDS.values() for word in re.findall(r"\w+", phrases)),
-        *_UNSPACED_DAY_WORDS,
-        *_WEEKDAYS,
-        *_LENGTHS,
-        *_PERIODS,
-        *MONTHS,
-        *SHORT_MONTHS,
-        "sept",
-        *map(str, range(1990, 2100)),
-    )
+CUES = (
+    *(word for phrases in _DAY_WORDS.values() for word in re.findall(r"\b\w+\b(?! )", phrases)),  # each one's last
+    *_UNSPACED_DAY_WORDS,
+    *_WEEKDAYS,
+    *_LENGTHS,
+    *_PERIODS,
+    *MONTHS,
+    *SHORT_MONTHS,
+    "sept",
+    *map(str, range(1900, 2100)),
 )
 
 
@@ -107,7 +106,8 @@ def without_relative_mentions(text: str) -> str:
 
 def first_mention(text: str) -> Mention | None:
     """A written day, or else a relative one."""
-    for year, month, day in written_dates(text[:_LONGEST_TEXT]):
+    opening = text[:_LONGEST_TEXT]
+    for year, month, day in written_dates(opening) if _DIGIT.search(opening) else ():  # a day is written in digits
         if day and not year:
             return Mention(Unit.DAY_OF_YEAR, 32 * (month - 1) + min(day, 31))
         with suppress(ValueError):

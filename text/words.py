@@ -122,8 +122,16 @@ def _unaccented_key(word: str) -> int:
 _chunks = [_Chunks(language) for language in range(len(NAMES))]
 
 
+def language_and_words(text: str) -> tuple[int, bytes]:
+    """A text's language, and the packed keys of its words in that language."""
+    language = language_of(text, chunks := text.split())
+    return language, b"".join(map(_chunks[language].__getitem__, chunks))
+
+
 def packed_words(text: str, language: int | None = None) -> bytes:
-    return b"".join(map(_chunks[language_of(text) if language is None else language].__getitem__, text.split()))
+    if language is None:
+        return language_and_words(text)[1]
+    return b"".join(map(_chunks[language].__getitem__, text.split()))
 
 
 def word_keys(text: str) -> list[int]:

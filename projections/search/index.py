@@ -16,10 +16,9 @@ from ebbtide.projections.search.postings import Postings
 from ebbtide.projections.search.vectors import Windows, unpacked
 from ebbtide.projections.state import ERASED, Owner, State
 from ebbtide.projections.table import Array, Table, column, spans
-from ebbtide.text.languages import language_of
 from ebbtide.text.mentions import CUES, first_mention
 from ebbtide.text.sources import note_of
-from ebbtide.text.words import folded, packed_words, word_keys
+from ebbtide.text.words import folded, language_and_words, word_keys
 
 DEBATES = 1 << 32  # added to a scope's number for its debates, so that their words are counted apart
 
@@ -145,15 +144,20 @@ def _label_keys(content: Content) -> bytes:
 
 
 @cache
-def _cue_table() -> Array:
-    table = np.zeros(1 << 16, bool)
-    table[np.array(word_keys(CUES), np.uint64) >> np.uint64(48)] = True
-    return table
+def _cues() -> tuple[Array, Array]:
+    """The keys of the cues, and a table of their first 16 bits that rules out most other words at a glance."""
+    keys, table = np.array([key for cue in CUES for key in word_keys(cue)], np.uint64), np.zeros(1 << 16, bool)
+    table[keys >> np.uint64(48)] = True
+    return np.sort(keys), table
 
 
 def _is_a_cue(keys: Array) -> Array:
-    """Whether each word may be part of a mention of a day. A false alarm only costs a search of the text."""
-    return np.asarray(_cue_table().take((keys >> np.uint64(48)).view(np.int64)))
+    """Whether each word may be part of a mention of a day. Searching a text for one costs more than indexing it."""
+    cues, table = _cues()
+    found: Array = table.take((keys >> np.uint64(48)).view(np.int64))
+    suspects = keys[found]
+    found[found] = cues.take(cues.searchsorted(suspects), mode="clip") == suspects
+    return found
 
 
 def searched_scopes(state: State, rows: Array) -> Array:
@@ -233,10 +237,9 @@ class Index:
         documents["asks"][rows] = ["?" in content.text or "？" in content.text for content in present]
         documents["author"][rows] = [key(Field.AUTHOR, c.author) if c.author else 0 for c in present]
 
-        documents["language"][rows] = languages = [language_of(content.text) for content in present]
-        packed = [
-            packed_words(c.text, language) + _label_keys(c) for c, language in zip(present, languages, strict=True)
-        ]
+        languages, words = zip(*(language_and_words(content.text) for content in present), strict=True)
+        documents["language"][rows] = languages
+        packed = list(map(bytes.__add__, words, map(_label_keys, present)))
         keys = np.frombuffer(b"".join(packed), np.uint64)
         sizes = np.array([len(part) // 8 for part in packed])
         starts = np.cumsum(sizes) - sizes
