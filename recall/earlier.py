@@ -89,7 +89,7 @@ def nearest_pairs(
     others[row] = False
     for allowed in (others & earlier, *([] if later is None else [others & later & ~earlier])):
         if allowed.any():
-            close = _closest(people, allowed, content.text, vector if len(people.windows) else None)
+            close = _closest(people, allowed, content.text, vector if people.window_count else None)
             for rank, other in enumerate(close):
                 if (pair := pair_of(store, row, other)) and (pair := _narrowed(people, pair, rank)):
                     yield pair
@@ -106,7 +106,7 @@ def _narrowed(people: Population, pair: Pair, rank: int) -> Pair | None:
         return pair
     older, newer = ([(each, set(word_keys(each))) for each in sentences(text)] for text in pair[2:])
     shared = list(set(word_keys(pair.older_text)).intersection(word_keys(pair.newer_text)))
-    count = len(people.rows) + 1
+    count = people.size + 1
     rarity = {
         word: math.log(count / max(len(rows), 2)) / math.log(count / 2)  # 1 for a word that only these two have
         for word, (rows, _) in zip(shared, people.postings(shared), strict=True)

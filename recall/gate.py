@@ -136,7 +136,7 @@ class Gate:
         is_english_only = calibration_of(people.state.meta.embedder).reads_only_english
         if is_english_only and self._language != ENGLISH:
             self._vectors = None
-        vectors = self._vectors if len(people.windows) else None
+        vectors = self._vectors if people.window_count else None
         probes = [None] if vectors is None else list(vectors)
         rows = distinct(*(some for probe in probes for some in Shortlist(people, matches, probe).among(allowed)))
         embedded = (people.index.documents["windows"].take(rows) > 0) & (vectors is not None)
@@ -147,7 +147,7 @@ class Gate:
             self._handicaps = _PART * (np.arange(len(vectors)) > 0)
             each = np.array([closeness(people, rows[embedded], vector, 0, 0)[1] for vector in vectors])
             cosines[embedded] = (each - self._handicaps[:, None]).max(axis=0)
-        self._enough = _ENOUGH + _PER_TENFOLD * math.log10(max(len(people.rows), len(people.windows), 20) / 20)
+        self._enough = _ENOUGH + _PER_TENFOLD * math.log10(max(people.size, people.window_count, 20) / 20)
         self._enough += _MORE_FOR_MULTILINGUAL * (people.state.meta.embedder == MULTILINGUAL)
         for place in np.argsort(-(cosines + 2 * _WORD * matches.bm25(rows)), kind="stable")[:_LOOKED_AT]:
             if len(self._found) < _CANDIDATES and (content := store.content(row := int(rows[place]))):

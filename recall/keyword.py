@@ -26,7 +26,7 @@ class Matches:
     """How the allowed memories match a query's words. The statistics are those of the whole population."""
 
     def __init__(self, population: Population, allowed: Array, terms: list[Term]) -> None:
-        count, lengths = len(population.rows), population.index.documents["length"]
+        count, lengths = population.size, population.index.documents["length"]
         found = [each for each in _looked_up(population, terms) if len(each.rows) or not each.is_optional]
         # No word is rarer than the rarest.
         holders = (max(len(each.rows) + len(each.guessed_rows), 1) for each in found)

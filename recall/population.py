@@ -2,58 +2,158 @@
 
 import numpy as np
 
-from ebbtide.events.base import Status
 from ebbtide.events.lazy import lazy
 from ebbtide.events.units import to_datetime
 from ebbtide.projections.search.index import Index
-from ebbtide.projections.state import CURRENT, State
+from ebbtide.projections.state import CURRENT, Change, State
 from ebbtide.projections.table import Array
-from ebbtide.recall.filters import in_scopes, with_status
 
 _SAMPLE = 1024
 _PRIOR = 10  # the statistics of a scope this small count for half
 _YEARS = 30
 _CACHED = 16
+_RECENT, _MOST_RECENT = 256, 4096  # how many of the store's last rows count as recent, at first and at most
 
 
-class Population:
-    """It holds until the index changes or a memory is retired, and each part is computed on first use."""
+class _Part:
+    """Some rows of a population, and the totals over them. Each is computed on first use."""
 
-    def __init__(self, state: State, index: Index, scopes: tuple[int, ...], mask: Array | None = None) -> None:
-        """`mask` names the rows, where they are not the scopes' current memories."""
-        self.state = state
-        self.index = index
-        self.scopes = scopes
-        self.mask = in_scopes(state, scopes) & with_status(state, Status.CURRENT) if mask is None else mask
-        self.rows = np.flatnonzero(self.mask)
-        self._marks = state.changes.size
-        self.trust = len(self.rows) / (len(self.rows) + _PRIOR)
+    def __init__(self, state: State, index: Index, rows: Array) -> None:
+        self._memories, self._index, self.rows = state.memories, index, rows
 
-    def still_holds(self) -> bool:
-        """Whether nothing has been added or retired since it was taken. Anything revived changes the index."""
-        changes, since, self._marks = self.state.changes, self._marks, self.state.changes.size
-        retired = since < changes.size and (changes["status"][since:] != CURRENT).any()
-        return len(self.mask) == self.state.memories.size and not retired
+    def _column(self, name: str) -> Array:
+        return self._index.documents[name].take(self.rows)
 
     @lazy
-    def mean_length(self) -> float:
-        return max(float(self.index.documents["length"].take(self.rows).mean()), 1.0)
+    def length(self) -> int:
+        return int(self._column("length").sum())
 
     @lazy
     def has_authors(self) -> bool:
-        return bool(self.index.documents["author"].take(self.rows).any())
+        return bool(self._column("author").any())
+
+    @lazy
+    def foreign(self) -> tuple[int, list[int]]:
+        """How many are not in English, and which languages they are in."""
+        languages = self._column("language")
+        count = int(np.count_nonzero(languages))
+        return count, np.unique(languages[languages > 0]).tolist() if count else []
+
+    @lazy
+    def windows(self) -> Array:
+        return self._index.windows_of(self.rows)
+
+    @lazy
+    def unembedded(self) -> Array:
+        return np.asarray(self.rows[self._column("windows") == 0])
+
+    @lazy
+    def times(self) -> tuple[int, int]:
+        at = self._memories["at"].take(self.rows)
+        return int(at.min()), int(at.max())
+
+
+class _Centre:
+    """Where a sample of windows lies, on the whole."""
+
+    def __init__(self, index: Index, windows: Array, trust: float) -> None:
+        self._table, self.windows, self.trust = index.windows, windows, trust
+        self._directions: dict[float, Array] = {}
+
+    @lazy
+    def _sample(self) -> Array:
+        return self._table.floats(self.windows)
+
+    @lazy
+    def vector(self) -> Array:
+        return np.asarray(np.full(len(self.windows), self.trust / len(self.windows), np.float32) @ self._sample)
+
+    def direction(self, share: float) -> Array:
+        if share not in self._directions:
+            mean = share * self.vector
+            squares = 1 - 2 * (self._sample @ mean) + mean @ mean  # of the lengths, since each window has length 1
+            weights = 1 / np.sqrt(np.maximum(squares, 1e-6)) / len(squares)
+            self._directions[share] = weights @ self._sample - weights.sum() * mean
+            del self._sample
+        return self._directions[share]
+
+
+class Population:
+    """It holds while none of its memories changes, and each statistic is computed on first use.
+
+    Agents save and recall by turns, and most changes are to the newest memories. So the totals over those are kept
+    apart, and `updated` need not go through the older ones again.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        index: Index,
+        scopes: tuple[int, ...],
+        mask: Array | None = None,
+        before: "Population | None" = None,
+    ) -> None:
+        """`mask` names the rows, where they are not the scopes' current memories. `before` lends its older part."""
+        self.state = state
+        self.index = index
+        self.scopes = scopes
+        self.mask = mask = _current(state, scopes) if mask is None else mask
+        self._recent: int = before._recent if before else max(len(mask) - _RECENT, 0)  # the first such row
+        self._older: _Part = before._older if before else _Part(state, index, mask[: self._recent].nonzero()[0])
+        self._newer = _Part(state, index, mask[self._recent :].nonzero()[0] + self._recent)
+        self._parts = [part for part in (self._older, self._newer) if len(part.rows)]
+        self._last_centre: _Centre | None = before._last_centre if before else None
+        self._table, self._position, self._changes = index.windows, state.position, state.changes.size
+        self.size = len(self._older.rows) + len(self._newer.rows)
+        self.trust = self.size / (self.size + _PRIOR)
+
+    def updated(self, state: State, index: Index) -> "Population":
+        """The current memories of the same scopes now: itself, if none of them has changed."""
+        m, is_same_store = state.memories, state is self.state and index is self.index and index.windows is self._table
+        if is_same_store and state.changes.size == self._changes and m.size == len(self.mask):
+            return self
+        if not is_same_store or m.size - self._recent > _MOST_RECENT or self._has_changed_below(self._recent):
+            return Population(state, index, self.scopes)
+        if m.size == len(self.mask) and not self._has_changed_below(m.size):
+            self._position, self._changes = state.position, state.changes.size
+            return self
+        mask = np.concatenate((self.mask[: self._recent], _current(state, self.scopes, self._recent)))
+        return Population(state, index, self.scopes, mask, self)
+
+    def _has_changed_below(self, stop: int) -> bool:
+        changes, m = self.state.changes, self.state.memories
+        entries = (changes["memory"][self._changes :] < stop).nonzero()[0] + self._changes
+        if not len(entries):
+            return False
+        rows = changes["memory"].take(entries)
+        changed = (changes["change"].take(entries) <= Change.EMBEDDED.value) | (
+            m["revised"].take(rows) > self._position
+        )
+        changed |= (m["status"].take(rows) == CURRENT) != self.mask.take(rows)
+        return not set(self.scopes).isdisjoint(m["scope"].take(rows[changed]).tolist())
+
+    @lazy
+    def rows(self) -> Array:
+        """In a large scope this is a long copy: `size` is quicker than its length."""
+        return np.concatenate((self._older.rows, self._newer.rows))
+
+    @lazy
+    def mean_length(self) -> float:
+        return max(sum(part.length for part in self._parts) / max(self.size, 1), 1.0)
+
+    @lazy
+    def has_authors(self) -> bool:
+        return any(part.has_authors for part in self._parts)
 
     @lazy
     def languages(self) -> tuple[int, ...]:
         """Those other than English."""
-        languages = self.index.documents["language"][: len(self.mask)]
-        return tuple(np.unique(languages[self.mask & (languages > 0)]).tolist())
+        return tuple(sorted({language for part in self._parts for language in part.foreign[1]}))
 
     @lazy
     def is_foreign(self) -> bool:
         """Whether most of them, and more than a few, are not in English."""
-        foreign = np.count_nonzero(self.index.documents["language"].take(self.rows)) if self.languages else 0
-        return bool(2 * foreign > max(len(self.rows), _PRIOR))
+        return 2 * sum(part.foreign[0] for part in self._parts) > max(self.size, _PRIOR)
 
     def postings(self, keys: list[int]) -> list[tuple[Array, Array]]:
         """For each key, the memories that hold it, and how often each does."""
@@ -62,7 +162,7 @@ class Population:
             rows, counts = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
             if len(rows):
                 rows = rows.astype(np.intp)
-            if len(rows) and len(self.rows) < index.documents.size:
+            if len(rows) and self.size < index.documents.size:
                 current = self.mask.take(rows, mode="clip")
                 if size < index.documents.size:
                     current &= rows < size
@@ -72,53 +172,56 @@ class Population:
         return found
 
     @lazy
+    def window_count(self) -> int:
+        return sum(len(part.windows) for part in self._parts)
+
+    @lazy
     def windows(self) -> Array:
-        return self.index.windows_of(self.rows).astype(np.intp)
+        return np.concatenate((self._older.windows, self._newer.windows))
 
     @lazy
     def unembedded(self) -> Array:
-        return np.asarray(self.rows[self.index.documents["windows"].take(self.rows) == 0])
+        return np.concatenate((self._older.unembedded, self._newer.unembedded))
 
     @lazy
-    def sample(self) -> Array:
-        return self.index.windows.floats(self.windows[:: len(self.windows) // _SAMPLE + 1])
+    def _centre(self) -> _Centre:
+        """The trust is rounded, so that in a large scope one more memory seldom moves the centre."""
+        stride, older, trust = self.window_count // _SAMPLE + 1, self._older.windows, round(self.trust, 4)
+        windows = np.concatenate((older[::stride], self._newer.windows[-len(older) % stride :: stride]))
+        last = self._last_centre
+        if not (last and last.trust == trust and np.array_equal(last.windows, windows)):
+            last = self._last_centre = _Centre(self.index, windows, trust)
+        return last
 
-    @lazy
+    @property
     def mean_vector(self) -> Array:
-        return np.asarray(self.sample.mean(axis=0) * np.float32(self.trust))
+        return self._centre.vector
 
     def mean_direction(self, share: float) -> Array:
         """The mean of the unit vectors that are left when that share of the mean vector is taken off."""
-        if share not in self._directions:
-            centred = self.sample - share * self.mean_vector
-            lengths = np.maximum(np.linalg.norm(centred, axis=1), 1e-6)
-            self._directions[share] = (1 / lengths) @ centred / len(centred)
-            del self.sample
-        return self._directions[share]
-
-    @lazy
-    def _directions(self) -> dict[float, Array]:
-        return {}
+        return self._centre.direction(share)
 
     def years(self) -> range:
-        at = self.state.memories["at"].take(self.rows)
-        first, last = (to_datetime(int(moment)).year for moment in (at.min(), at.max()))
-        return range(max(first, last - _YEARS), last + 1)
+        years = [to_datetime(moment).year for part in self._parts for moment in part.times]
+        return range(max(min(years), max(years) - _YEARS), max(years) + 1)
+
+
+def _current(state: State, scopes: tuple[int, ...], start: int = 0) -> Array:
+    scope, status = state.memories["scope"][start:], state.memories["status"][start:]
+    return np.asarray((status == CURRENT) & (scope == scopes[0] if len(scopes) == 1 else np.isin(scope, scopes)))
 
 
 class Populations:
-    """A small cache, since one scope is usually asked many times between changes."""
+    """A small cache, since one scope is usually asked many times."""
 
     def __init__(self) -> None:
         self._kept: dict[tuple[int, ...], Population] = {}
-        self._version = -1
 
     def of(self, state: State, index: Index, scopes: tuple[int, ...]) -> Population:
-        if self._version != index.version:
-            self._kept, self._version = {}, index.version
-        kept = self._kept.get(scopes)
-        if not (kept and kept.state is state and kept.index is index and kept.still_holds()):
-            if len(self._kept) >= _CACHED:
-                del self._kept[next(iter(self._kept))]
-            kept = self._kept[scopes] = Population(state, index, scopes)
-        return kept
+        if any(each.index is not index for each in self._kept.values()):
+            self._kept.clear()  # they would keep the old index in memory
+        kept = self._kept.pop(scopes, None)
+        if len(self._kept) >= _CACHED:
+            del self._kept[next(iter(self._kept))]
+        self._kept[scopes] = kept.updated(state, index) if kept else Population(state, index, scopes)
+        return self._kept[scopes]

@@ -53,7 +53,7 @@ class Ranking:
         self._population = population
         self._allowed = allowed
         self._query = query
-        self._vector = vector if len(population.windows) else None
+        self._vector = vector if population.window_count else None
         self._now = now
         self._matches = Matches(population, allowed, query.terms)
         self._model = calibration_of(population.state.meta.embedder)
@@ -237,7 +237,7 @@ class Ranking:
                 admitted |= mask.take(own.rows)
         # The best two need only beat what chance gives, which is less among few memories than among many.
         best = np.argsort(-own.evidence, kind="stable")[:2]
-        admitted[best] |= own.evidence[best] >= self._model.chance + 0.05 * math.log10(len(self._population.rows))
+        admitted[best] |= own.evidence[best] >= self._model.chance + 0.05 * math.log10(self._population.size)
         if own.evidence.max() >= self._model.on_topic or query.names_author:
             weak = np.append(own.evidence >= self._model.weak, False)
             admitted |= weak[:-1] | weak[turns.before] | weak[turns.after]

@@ -68,12 +68,12 @@ class Recaller:
         hits.mode = "browse" if not text else "hybrid" if self._model.exists else "keyword"
         with self._store as store:
             people, position = self._population(names), store.state.position
-            if not len(people.rows):
+            if not people.size:
                 return hits, ()
             if text:
                 query, waiting, is_foreign = analysed(text, people, now), len(people.unembedded), people.is_foreign
         if query:
-            query, vector = self._embedded(query, hits, waiting, len(people.rows), is_foreign)
+            query, vector = self._embedded(query, hits, waiting, people.size, is_foreign)
         with self._store as store:
             state = store.state
             if state is not people.state or state.position != position:

@@ -49,13 +49,13 @@ class Shortlist:
     def among(self, allowed: Array) -> Iterator[Array]:
         """The best by words, the best by sign bits, and the best by the two together."""
         people, matches = self._population, self._matches
-        count = len(people.rows) if allowed is people.mask else int(np.count_nonzero(allowed))
+        count = people.size if allowed is people.mask else int(np.count_nonzero(allowed))
         if count <= _EXACT and len(people.index.windows_of(rows := np.flatnonzero(allowed))) <= _EXACT:
             yield rows
             return
         if matches.labels is not None:
             yield largest(matches.labels * allowed, _BY_BOTH)
-        by_words = max(_BY_WORDS * count // len(people.rows), 3 * _BY_BOTH)
+        by_words = max(_BY_WORDS * count // people.size, 3 * _BY_BOTH)
         if count < _GATHER_BELOW * len(allowed):
             rows = people.rows if allowed is people.mask else np.flatnonzero(allowed)
             worded = rows[largest(matches.sums.take(rows), by_words)]
@@ -82,15 +82,15 @@ class Shortlist:
         """The allowed windows that are closest by the first signs, and the distances that they were chosen from."""
         people, most = self._population, max(_BY_FIRST_SIGNS, count // 100)
         # Where the scope is all there is and most of it is allowed, sifting the closest beats picking out the rest.
-        if len(people.windows) == self._table.size and count >= _GATHER_BELOW * len(people.rows):
+        if people.window_count == self._table.size and count >= _GATHER_BELOW * people.size:
             near = smallest(self._all, most)
             if allowed is not people.mask:
                 near = near[allowed.take(self._table["memory"].take(near))]
-            if len(near) * 4 >= most * 3 * count / len(people.rows):
+            if len(near) * 4 >= most * 3 * count / people.size:
                 return near, self._all
         windows = people.windows if allowed is people.mask else people.index.windows_of(np.flatnonzero(allowed))
         rough = self._rough(windows)
-        return windows[smallest(rough, max(most * count // len(people.rows), 3 * _BY_SIGNS))], rough
+        return windows[smallest(rough, max(most * count // people.size, 3 * _BY_SIGNS))], rough
 
     @lazy
     def _all(self) -> Array:

@@ -184,7 +184,6 @@ class Index:
         self.windows = Windows(0)
         self.embedder_position = 0
         self.changes_seen = 0  # how many rows of the state's table of changes
-        self.version = 0  # rises with every change
 
     def fork(self) -> "Index":
         forked = copy(self)
@@ -199,7 +198,6 @@ class Index:
         if self.embedder_position != state.meta.embedder_position:
             self.embedder_position, self.changes_seen = state.meta.embedder_position, 0
             self.windows = Windows(state.meta.dimensions)
-            self.version += 1
             documents["vector"][:] = documents["windows"][:] = 0
         few = self.changes_seen and state.changes.size - self.changes_seen < m.size // 8
         rows = np.unique(state.changes["memory"][self.changes_seen :]) if few else np.flatnonzero(m["revised"])
@@ -216,7 +214,6 @@ class Index:
     def put_contents(self, state: State, rows: Array, contents: Sequence[Content | None]) -> None:
         """Index these versions in place of any earlier ones. None leaves nothing of the memory behind."""
         documents = self.documents
-        self.version += 1
         is_new = documents["revised"][rows] == 0
         if not is_new.all():
             self.postings.remove(rows[~is_new])
@@ -280,7 +277,6 @@ class Index:
     def put_vectors(self, state: State, rows: Array, stored: Sequence[bytes]) -> None:
         """Replace the vectors of these memories. Empty bytes leave one with none."""
         documents, dimensions = self.documents, self.windows.dimensions
-        self.version += 1
         self.windows.drop(self.windows_of(rows))
         counts = np.array([len(part) // (dimensions + 4) for part in stored])
         documents["vector"][rows] = vector_positions(state, rows)
