@@ -17,7 +17,7 @@ class Days:
 
     def __init__(self, population: Population, query: Query) -> None:
         state, documents, m = population.state, population.index.documents, population.state.memories
-        rows = population.rows[documents["mention"].take(population.rows) > 0]
+        rows = population.mentioning
         unit, amount = (documents[name].take(rows).astype(np.int64) for name in ("mention", "mention_amount"))
         said = np.where(m["said"].take(rows) > 0, m["said_at"].take(rows), m["at"].take(rows)) // DAY_US
         starts, ends = mentioned_days(unit, amount, said)

@@ -94,7 +94,7 @@ class GuardedEmbedder:
         """A unit vector that can be compared with the store's, or a ModelError that says why there is none."""
         self.require_match(meta)
         vector: Array = self.embed([text])[0]
-        return vector / max(float(np.linalg.norm(vector)), 1e-30)
+        return vector / max(float(vector @ vector) ** 0.5, 1e-30)
 
     @property
     def is_a_word(self) -> Callable[[str], bool] | None:

@@ -13,7 +13,7 @@ def closeness(population: Population, rows: Array, vector: Array, centre: float,
     none of them apart. A long text scores between its best window and its mean one.
     """
     index, mean = population.index, centre * population.mean_vector
-    cosine, along = index.windows.dots(index.windows_of(rows), np.stack((vector, mean))).T
+    cosine, along = index.windows.dots(index.windows_of(rows), np.array((vector, mean))).T
     squared = float(mean @ mean)
     centred = (cosine - along - float(vector @ mean) + squared) / np.sqrt(1 - 2 * along + squared)
     if len(centred) > len(rows):

@@ -73,16 +73,16 @@ def with_versions(
     """
     shown: set[int] = set()
     for hit in hits:
-        group = [hit]
-        if state.memories.is_in_change[hit.row]:
-            latest = [row for row in later_versions(state, hit.row, now) if allowed[row]][-1:]
-            successors = [Ranked(row, hit.score, {"successor": 1.0}) for row in latest]
-            group = (
-                [hit, *successors] if past or (latest and keeps_its_place(hit.row, latest[0])) else [*successors, hit]
-            )
-            earlier = predecessor_of(state, hit.row, now) if past and not latest else None
-            if earlier is not None and allowed[earlier] and not keeps_its_place(hit.row, earlier):
-                group.insert(0, Ranked(earlier, hit.score, {"predecessor": 1.0}))
+        if not state.memories.is_in_change[hit.row] and hit.row not in shown:
+            shown.add(hit.row)
+            yield hit
+            continue
+        latest = [row for row in later_versions(state, hit.row, now) if allowed[row]][-1:]
+        successors = [Ranked(row, hit.score, {"successor": 1.0}) for row in latest]
+        group = [hit, *successors] if past or (latest and keeps_its_place(hit.row, latest[0])) else [*successors, hit]
+        earlier = predecessor_of(state, hit.row, now) if past and not latest else None
+        if earlier is not None and allowed[earlier] and not keeps_its_place(hit.row, earlier):
+            group.insert(0, Ranked(earlier, hit.score, {"predecessor": 1.0}))
         yield from (each for each in group if each.row not in shown)
         shown.update(each.row for each in group)
 
@@ -97,6 +97,10 @@ def with_conflicts(
     shown: set[int] = set()
     for hit in hits:
         if hit.row in shown:
+            continue
+        if not state.memories.is_in_conflict[hit.row]:
+            shown.add(hit.row)
+            yield hit
             continue
         chain = [hit.row]
         for row in chain:

@@ -116,6 +116,8 @@ def surroundings(store: Store, row: int, content: Content, allowed: Array, shown
         return None
     if content.author:
         return _with_reply(store, row, content, allowed, room)
+    if not content.source:
+        return None
     rows = section_rows(store, row, content)
     order = rows[allowed.take(rows) | (rows == row)].tolist()
     nearest = np.argsort(np.abs(np.arange(len(order)) - order.index(row) - 0.25))[1:_SURROUNDING_LINES]

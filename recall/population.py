@@ -48,6 +48,10 @@ class _Part:
         return np.asarray(self.rows[self._column("windows") == 0])
 
     @lazy
+    def mentioning(self) -> Array:
+        return np.asarray(self.rows[self._column("mention") > 0])
+
+    @lazy
     def times(self) -> tuple[int, int]:
         at = self._memories["at"].take(self.rows)
         return int(at.min()), int(at.max())
@@ -182,6 +186,11 @@ class Population:
     @lazy
     def unembedded(self) -> Array:
         return np.concatenate((self._older.unembedded, self._newer.unembedded))
+
+    @lazy
+    def mentioning(self) -> Array:
+        """The memories that speak of a day."""
+        return np.concatenate((self._older.mentioning, self._newer.mentioning))
 
     @lazy
     def _centre(self) -> _Centre:

@@ -174,11 +174,10 @@ class Ranking:
                 if self._query.only_days or self._query.only_author
                 else 1 / (1 + math.exp(self._model.doubt - self._model.trust * evidence))
             )
-        for place in places[np.argsort(-score[places].round(6), kind="stable")]:
-            total = float(score[place])
-            shares = ((name, float(part[place])) for name, part in parts.items())
-            why = {name: share / total for name, share in shares if share > 0}
-            yield Ranked(int(rows[place]), round(total, 6), why)
+        for place in places[np.argsort(-score[places].round(6), kind="stable")].tolist():
+            total = score.item(place)
+            why = {name: share / total for name, part in parts.items() if (share := part.item(place)) > 0}
+            yield Ranked(rows.item(place), round(total, 6), why)
 
     def _trust_in_words(self, own: _Own) -> float:
         """A word or two in common is often chance: across languages, and among facts that the model saw whole."""

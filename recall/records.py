@@ -69,10 +69,12 @@ def record_fields(store: Store, row: int, now: int, content: Content | None = No
     """Pass the memory's content if it is at hand."""
     state, m = store.state, store.state.memories
     content = content or store.content(row) or _ERASED
-    created = to_datetime(state.times.at[m.born[row] - 1])
+    born_at = state.times.at[m.born[row] - 1]
+    created = to_datetime(born_at)  # most of a memory's times are this one, and making a datetime is slow
     rewritten = m.content[row] > m.born[row]
-    superseded = m.status[row] == Status.SUPERSEDED and m.successor[row]
+    superseded = m.successor[row] and m.status[row] == Status.SUPERSEDED
     successor = successor_of(state, row, now) if m.is_in_change[row] else None
+    rivals = conflicts_of(state, row)
     return {
         "id": id_of(state, row),
         "text": content.text,
@@ -93,14 +95,14 @@ def record_fields(store: Store, row: int, now: int, content: Content | None = No
         "strength": m.strength[row] / ONE,
         "uses": m.uses[row],
         "accesses": m.accesses[row],
-        "at": to_datetime(m.at[row]),
+        "at": created if m.at[row] == born_at else to_datetime(m.at[row]),
         "created": created,
         "updated": to_datetime(state.times.at[m.content[row] - 1]) if rewritten else created,
         "repeated": to_datetime(m.said_at[row]) if m.said[row] else None,
-        "last_used": to_datetime(m.used_at[row]),
+        "last_used": created if m.used_at[row] == born_at else to_datetime(m.used_at[row]),
         "cluster": m.cluster[row] or None,
         "superseded_by": id_of(state, m.successor[row] - 1) if superseded else None,
-        "conflicts": tuple(id_of(state, other) for other in conflicts_of(state, row)),
+        "conflicts": tuple(id_of(state, other) for other in rivals) if rivals else (),
         "outdated_by": None if successor is None else id_of(state, successor),
         "expires": to_datetime(m.expires[row]) if m.expires[row] else None,
     }

@@ -117,25 +117,37 @@ def first_mention(text: str) -> Mention | None:
 
 def mentioned_days(unit: NDArray[Any], amount: NDArray[Any], said: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The first and the last day of many mentions at once, from the days on which they were said."""
+    first, last = np.zeros((2, len(unit)), np.int64)
+    for each in np.bincount(unit).nonzero()[0].tolist():
+        places = (unit == each).nonzero()[0]
+        first[places], last[places] = _span(Unit(each), amount.take(places), said.take(places))
+    return first, last
 
+
+def _span(unit: Unit, amount: NDArray[Any], said: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     def start(period: str, later: Any) -> Any:
         return (said.astype("M8[D]").astype(f"M8[{period}]") + later).astype("M8[D]").astype(np.int64)
 
     weekday = (said + 3) % 7
-    day, monday, slack = said + amount, said - weekday + 7 * amount, np.maximum(np.abs(amount) // 5, 2)
-    months_ahead = (amount // 32 - said.astype("M8[D]").astype("M8[M]").astype(np.int64) + 5) % 12 - 5
-    spans = {
-        Unit.DAYS: (day, day),
-        Unit.ROUGH_DAYS: (day - slack, day + slack),
-        Unit.DAYS_UP_TO_NOW: (day, said),
-        Unit.WEEKS: (monday, monday + 6),
-        Unit.WEEKENDS: (monday + 5, monday + 6),
-        Unit.MONTHS: (start("M", amount), start("M", amount + 1) - 1),
-        Unit.YEARS: (start("Y", amount), start("Y", amount + 1) - 1),
-        Unit.LAST_WEEKDAY: (said - (weekday - amount - 1) % 7 - 1,) * 2,
-        Unit.NEXT_WEEKDAY: (said + (amount - weekday - 1) % 7 + 1,) * 2,
-        Unit.DAY_OF_YEAR: (start("M", months_ahead) + amount % 32 - 1,) * 2,
-        Unit.DATE: (amount, amount),
-    }
-    first, last = (np.choose(unit - 1, [spans[each][end] for each in Unit]) for end in (0, 1))
-    return first, last
+    day, monday = said + amount, said - weekday + 7 * amount
+    match unit:
+        case Unit.DAYS:
+            return day, day
+        case Unit.ROUGH_DAYS:
+            slack = np.maximum(np.abs(amount) // 5, 2)
+            return day - slack, day + slack
+        case Unit.DAYS_UP_TO_NOW:
+            return day, said
+        case Unit.WEEKS | Unit.WEEKENDS:
+            return monday + 5 * (unit == Unit.WEEKENDS), monday + 6
+        case Unit.MONTHS | Unit.YEARS:
+            return start(unit.name[0], amount), start(unit.name[0], amount + 1) - 1
+        case Unit.LAST_WEEKDAY:
+            return (said - (weekday - amount - 1) % 7 - 1,) * 2
+        case Unit.NEXT_WEEKDAY:
+            return (said + (amount - weekday - 1) % 7 + 1,) * 2
+        case Unit.DAY_OF_YEAR:
+            months_ahead = (amount // 32 - said.astype("M8[D]").astype("M8[M]").astype(np.int64) + 5) % 12 - 5
+            return (start("M", months_ahead) + amount % 32 - 1,) * 2
+        case Unit.DATE:
+            return amount, amount

@@ -7,12 +7,12 @@ from ebbtide.recall import population
 from ebbtide.recall.filters import scope_numbers
 from ebbtide.recall.population import Population, Populations
 
-TEXTS = ("pump {}", "the valve {} leaks at night", "Die Pumpe {} ist nicht mehr in der Halle", "Gate {} is shut. " * 90)
+TEXTS = ("pump {}", "the valve {} leaked last night", "Die Pumpe {} ist nicht mehr in der Halle", "Gate {} is shut. " * 90)
 
 
 def facts(people):
     plain = people.size, people.mean_length, people.has_authors, people.languages, people.is_foreign, people.years()
-    arrays = [people.mask, people.rows, people.windows, people.unembedded]
+    arrays = [people.mask, people.rows, people.windows, people.unembedded, people.mentioning]
     arrays += [people.mean_vector, people.mean_direction(0.5)] if people.window_count else []
     return plain, [array.tolist() for array in arrays]
 
