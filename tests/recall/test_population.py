@@ -7,7 +7,7 @@ from ebbtide.recall import population
 from ebbtide.recall.filters import scope_numbers
 from ebbtide.recall.population import Population, Populations
 
-TEXTS = ("pump {}", "the valve {} leaked last night", "Die Pumpe {} ist nicht mehr in der Halle", "Gate {} is shut. " * 90)
+TEXTS = ("pump {}", "valve {} leaked last night", "Die Pumpe {} ist nicht mehr in der Halle", "Gate {} is shut. " * 90)
 
 
 def facts(people):
