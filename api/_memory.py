@@ -96,7 +96,7 @@ class Memory(Reader):
         replica: str | None = None,
         read_only: bool = False,
         wait_for_model: bool = True,
-        detector: str | None = None,
+        detector: str | None = "default",
         shared: str | None = None,
     ) -> Self:
         """Open the store in `path`, else in $EBBTIDE_STORE, else in the user's data folder. Create it if need be.
@@ -105,8 +105,8 @@ class Memory(Reader):
         and `settle`. With `read_only`, nothing is written, not even the accesses of a recall.
 
         `embedder` is "default", "english", "multilingual", an `Embedder` of your own, or None to recall by keyword
-        only. With `wait_for_model=False`, recall goes by keyword until the model has loaded. `detector` is "model" or
-        "none", and says whether the change model runs. By default it runs with a built-in embedder.
+        only. With `wait_for_model=False`, recall goes by keyword until the model has loaded. `detector` is "model" to
+        run the change model, and None or "none" to do without. By default it runs with a built-in embedder.
 
         `judge` answers reviews for you. `vault` is a folder for Markdown notes. `replica` is the URI of a MongoDB
         database that gets a copy of the log. `shared` is the URI of one that holds the log itself, for several machines

@@ -190,6 +190,7 @@ def open_runtime(
 ) -> Runtime:
     """The arguments are those of `Memory.open`. A partition has its number's folder inside `folder`."""
     notes = None if vault is None else str(folder_of(vault, "vault"))
+    detector = None if detector == "default" else "none" if detector is None else detector
     settings = load_settings(folder, vault=notes, replica=replica, detector=detector, shared=shared)
     background, read_only = limits.flag(background, "background"), limits.flag(read_only, "read_only")
     now, wait_for_model = _microseconds(clock), limits.flag(wait_for_model, "wait_for_model")

@@ -10,7 +10,7 @@ from ebbtide.adapters.agents.clients import clients
 from ebbtide.adapters.agents.documents import TomlDocument
 from ebbtide.adapters.agents.projects import scope_named, scopes_for
 from ebbtide.adapters.files.textfiles import read_text
-from ebbtide.interfaces.cli.options import store_option
+from ebbtide.interfaces.cli.options import folder_option
 from ebbtide.interfaces.cli.output import printable
 from ebbtide.interfaces.hooks.answering import is_capturing
 from ebbtide.store.files import explained, replacing
@@ -19,7 +19,7 @@ from ebbtide.store.files import explained, replacing
 @click.command()
 @click.argument("switch", required=False, type=click.Choice(["on", "off"]))
 @click.option("--project", is_flag=True, help="Only for the project that the current folder is in.")
-@store_option
+@folder_option
 def capture(switch: str | None, project: bool, store: str | None) -> None:
     """Show or switch whether hooks save prompts and replies.
 

@@ -1,9 +1,11 @@
 """The commands that save and change memories."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
+from ebbtide.adapters.agents.projects import PERSONAL_SCOPE, scopes_for
 from ebbtide.interfaces.cli.display import excerpt, print_changed
 from ebbtide.interfaces.cli.opening import open_store
 from ebbtide.interfaces.cli.options import common_options, field_options, given, scope_option, tag_option, text_from
@@ -16,6 +18,7 @@ _RELATIONS = {"conflict": "Conflicts with", "restatement": "Restates", "similar"
 @click.command()
 @click.argument("text", nargs=-1)
 @scope_option
+@click.option("--project", is_flag=True, help="Save to the scope of the project that the current folder is in.")
 @field_options
 @click.option("--author", help="Who said it.")
 @click.option("--conversation", help="The conversation that it is a turn of.")
@@ -23,11 +26,15 @@ _RELATIONS = {"conflict": "Conflicts with", "restatement": "Restates", "similar"
 @click.option("--key", help="Replace the memory that has this key.")
 @click.option("--pin", "--pinned", "pinned", is_flag=True, help="Never archive it.")
 @common_options
-def remember(text: tuple[str, ...], scope: str, store: str | None, as_json: bool, **fields: Any) -> None:
+def remember(text: tuple[str, ...], scope: str, project: bool, store: str | None, as_json: bool, **fields: Any) -> None:
     """Save TEXT, or standard input, as a memory.
 
     It also prints the memories that the new one resembles, contradicts or may have outdated.
     """
+    if project:
+        if scope != PERSONAL_SCOPE:
+            raise click.UsageError("--project and --scope rule each other out")
+        scope = scopes_for(Path.cwd())[-1]
     content, fields["expires"] = text_from(text), fields["expires"] or None
     with open_store(store) as memory:
         saved = memory.remember(content, scope=scope, **given(fields))

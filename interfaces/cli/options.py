@@ -5,12 +5,14 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, time
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 import msgspec
 
 from ebbtide import InvalidInputError
+from ebbtide.adapters.agents.projects import scopes_for
 from ebbtide.events.limits import MAX_TEXT
 from ebbtide.interfaces.labels import labels_from
 from ebbtide.interfaces.times import EXAMPLES, time_from
@@ -84,14 +86,15 @@ def _use_shared(ctx: click.Context, param: click.Parameter, uri: str | None) -> 
     """It stands in for the variable during the command, and so holds wherever that opens the store."""
     if uri is None:
         return
-    if ctx.command.name == "setup":
-        raise click.UsageError('agents must find the URI later, so put shared = "URI" in the store\'s settings.toml')
     before, os.environ["EBBTIDE_SHARED"] = os.environ.get("EBBTIDE_SHARED", ""), uri
     ctx.call_on_close(lambda: os.environ.update(EBBTIDE_SHARED=before))
 
 
+folder_option = click.option(
+    "--store", metavar="FOLDER", help="The store. Default: $EBBTIDE_STORE, else the user's data folder."
+)
 store_option = together(
-    click.option("--store", metavar="FOLDER", help="The store. Default: $EBBTIDE_STORE, else the user's data folder."),
+    folder_option,
     click.option(
         "--shared",
         metavar="URI",
@@ -103,8 +106,11 @@ store_option = together(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 scope_option = click.option("--scope", default="default", show_default=True, help="The scope to work in.")
 common_options = together(store_option, json_option)
-scopes_option = click.option(
-    "--scope", multiple=True, default=["default"], show_default=True, help="A scope to look in; repeatable."
+scopes_option = together(
+    click.option(
+        "--scope", multiple=True, default=["default"], show_default=True, help="A scope to look in; repeatable."
+    ),
+    click.option("--project", is_flag=True, help="Also look where a coding agent does in the current folder."),
 )
 metadata_option = click.option("--metadata", metavar="JSON", callback=_json_object, help="A JSON object of your own.")
 
@@ -162,6 +168,10 @@ def hand_down(group: click.Group, ctx: click.Context, options: dict[str, Any]) -
     given = {name: value for name, value in options.items() if value}
     ctx.default_map = dict.fromkeys(group.commands, given)
     return given
+
+
+def with_project(scopes: tuple[str, ...], project: bool) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*scopes, *scopes_for(Path.cwd())))) if project else scopes
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

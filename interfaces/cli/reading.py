@@ -14,7 +14,7 @@ from msgspec.structs import asdict
 from ebbtide import DamagedStoreError, Event, Hit, Memory, Reader, Record, StoreError
 from ebbtide.interfaces.cli.display import counted, excerpt, expiry, grounds, marked, told, when
 from ebbtide.interfaces.cli.opening import open_for_reading
-from ebbtide.interfaces.cli.options import POINT, common_options, filter_options, given, scopes_option
+from ebbtide.interfaces.cli.options import POINT, common_options, filter_options, given, scopes_option, with_project
 from ebbtide.interfaces.cli.output import (
     heading,
     notice,
@@ -93,6 +93,7 @@ def _nothing_found(memory: Memory, scopes: tuple[str, ...] | None) -> None:
 def recall(
     query: tuple[str, ...],
     scope: tuple[str, ...],
+    project: bool,
     as_of: int | datetime | None,
     why: bool,
     no_record: bool,
@@ -104,6 +105,7 @@ def recall(
 
     Without a query, it favours the recent, important and used. The table cuts long texts; `show` and --json do not.
     """
+    scope = with_project(scope, project)
     with _warnings_seen() as warnings, open_for_reading(store) as memory:
         if query and as_of is None:
             _embed_waiting(memory)
@@ -156,9 +158,17 @@ def _cells(record: Record) -> dict[str, str]:
 @filter_options
 @common_options
 def list_(
-    scope: tuple[str, ...], all_scopes: bool, status: str, offset: int, store: str | None, as_json: bool, **options: Any
+    scope: tuple[str, ...],
+    project: bool,
+    all_scopes: bool,
+    status: str,
+    offset: int,
+    store: str | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """List memories, a page at a time."""
+    scope = with_project(scope, project)
     scopes = None if all_scopes else scope
     with open_for_reading(store) as memory:
         page = memory.list(scopes, status=None if status == "any" else status, offset=offset, **given(options))
@@ -246,12 +256,14 @@ def _life_rows(event: Event) -> Iterator[tuple[object, ...]]:
 @scopes_option
 @click.option("--budget", "--budget-tokens", type=click.IntRange(0), default=800, show_default=True, help="In tokens.")
 @common_options
-def brief(query: tuple[str, ...], scope: tuple[str, ...], budget: int, store: str | None, as_json: bool) -> None:
+def brief(
+    query: tuple[str, ...], scope: tuple[str, ...], project: bool, budget: int, store: str | None, as_json: bool
+) -> None:
     """Print what matters most, as text for a prompt."""
     with open_for_reading(store) as memory:
         if query:
             _embed_waiting(memory)
-        text = memory.brief(" ".join(query), scope=scope, budget_tokens=budget)
+        text = memory.brief(" ".join(query), scope=with_project(scope, project), budget_tokens=budget)
     if as_json:
         print_json({"brief": text})
     elif text:

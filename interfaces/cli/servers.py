@@ -21,6 +21,7 @@ _server_options = together(
     click.option("--allow-erase", is_flag=True, help="Offer erasing, which cannot be undone."),
     click.option("--read-only", is_flag=True, help="Never write, and leave out the tools that do."),
     click.option("--decisions", is_flag=True, help="Add the tools of the decision ledger."),
+    click.option("--compact", is_flag=True, help="Offer four tools, which reply in short lines of text."),
 )
 
 
@@ -34,7 +35,6 @@ def _check(scopes: tuple[str, ...], allow_erase: bool, read_only: bool) -> None:
 
 @click.command()
 @_server_options
-@click.option("--compact", is_flag=True, help="Offer four tools, which reply in short lines of text.")
 @click.option("--project", is_flag=True, help="Serve the current project's scope and the personal one.")
 def mcp(store: str | None, scope: tuple[str, ...], allow_erase: bool, read_only: bool, **options: bool) -> None:
     """Run the MCP server on standard input and output.

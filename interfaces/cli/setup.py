@@ -13,14 +13,14 @@ from ebbtide.adapters.agents.checks import stores_in_use
 from ebbtide.adapters.agents.clients import NAMES, Client, clients
 from ebbtide.adapters.agents.registration import ConfigFile, config_files
 from ebbtide.interfaces.cli.opening import open_store
-from ebbtide.interfaces.cli.options import store_option
+from ebbtide.interfaces.cli.options import folder_option
 from ebbtide.interfaces.cli.output import heading, notice, printable
 from ebbtide.text.secrets import mask_secrets
 
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(NAMES), metavar="[CLIENT]...")
-@store_option
+@folder_option
 @click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
 @click.option("--remove", is_flag=True, help="Put the client's files back. The memories stay.")
 def setup(names: tuple[str, ...], store: str | None, dry_run: bool, remove: bool) -> None:
@@ -28,6 +28,8 @@ def setup(names: tuple[str, ...], store: str | None, dry_run: bool, remove: bool
 
     CLIENT is claude-code, codex, gemini, cursor, claude-desktop or vscode. Without one, it is each of those that has
     been used on this machine. Without --store, a client keeps the store that it has, or shares the other clients'.
+
+    For a store in MongoDB, first put shared = "URI" in the settings.toml of the --store folder.
     """
     known = clients()
     chosen = [known[name] for name in dict.fromkeys(names)] or [each for each in known.values() if each.folder.exists()]

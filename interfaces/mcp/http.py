@@ -41,6 +41,7 @@ def app(
     allow_erase: bool = False,
     read_only: bool = False,
     decisions: bool = False,
+    compact: bool = False,
     allowed_hosts: Iterable[str] = (),
     rate_limit: int = RATE_LIMIT,
 ) -> Starlette:
@@ -62,7 +63,7 @@ def app(
             raise InvalidInputError("a token is bound to none of the scopes that this server serves")
         return Access(reach, allow_erase and not binding.read_only, binding.read_only)
 
-    server = Server(binding, allow_erase=allow_erase, decisions=decisions)
+    server = Server(binding, allow_erase=allow_erase, decisions=decisions, compact=compact)
     # Without sessions, each request is judged by its own token, and an idle client costs nothing.
     # The SDK's Host and Origin checks cover only /mcp; the guard makes them for every path.
     application = server.streamable_http_app(

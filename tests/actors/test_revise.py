@@ -241,3 +241,11 @@ def test_a_what_if_takes_the_findings_as_given(memory, clock, table):
     saved_in_turn(memory, clock, OLD, NEW)
     table.asked.clear()
     assert memory.what_if({}).original.decisions["outdated"] == 1 and table.asked == []
+
+
+def test_none_switches_the_change_model_off_as_it_does_the_embedder(open_memory, clock, table, monkeypatch):
+    monkeypatch.setenv("EBBTIDE_DETECTOR", "model")
+    saved_in_turn(open_memory("off", detector=None), clock, OLD, NEW)
+    assert not table.asked
+    saved_in_turn(open_memory("by default"), clock, OLD, NEW)
+    assert table.asked

@@ -190,3 +190,15 @@ def test_access_matches_scopes_whole(memory):
     with pytest.raises(NotFoundError):
         access.record(memory, id)
     assert Access().record(memory, id).text == "The van is green"
+
+
+def test_the_compact_tools_are_served_over_http_within_the_tokens_scope(tmp_path):
+    with (
+        serving(tmp_path / "store", "--compact", "--token", "a:ann", "--token", "b:bob") as url,
+        over_http(f"{url}/mcp", "a") as ann,
+        over_http(f"{url}/mcp", "b") as bob,
+    ):
+        assert set(ann.tools()) == {"memory_store", "memory_recall", "memory_get", "memory_forget"}
+        ann.send("store", content="The kiln fires on Mondays").result()
+        assert "kiln" in ann.send("recall").result().content[0].text
+        assert bob.send("recall").result().content[0].text == "No memories."

@@ -13,15 +13,17 @@ import click
 import msgspec
 
 from ebbtide import Memory
+from ebbtide._async import Mirror
+from ebbtide._settings import Settings
 from ebbtide.interfaces.cli import cli
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.http import app
+from ebbtide.interfaces.mcp.roots import Project
 from ebbtide.interfaces.mcp.server import Server
 
 PINNED = Path(__file__).parent.parent / "surface.txt"
-MODULES = [
-    f"ebbtide{name}" for name in ("", ".messages", ".transfer", ".decisions", ".assistant", ".interfaces.langgraph")
-]
+MODULES = [f"ebbtide{name}" for name in ("", ".messages", ".transfer", ".decisions", ".assistant")]
+MODULES += [f"ebbtide.interfaces.{name}" for name in ("langgraph", "anthropic", "mem0")]
 
 
 def signature(function):
@@ -34,7 +36,7 @@ def members(name, thing):
     if not isinstance(thing, type):
         yield name + (signature(thing) if callable(thing) else "")
         return
-    yield f"{name}: {', '.join(base.__name__ for base in thing.__bases__)}"
+    yield f"{name}: {', '.join(base.__name__ for base in thing.__bases__ if base is not Mirror) or 'object'}"
     if issubclass(thing, msgspec.Struct):
         yield f"{name} fields: {' '.join(thing.__struct_fields__)}"
     elif dataclasses.is_dataclass(thing):
@@ -60,14 +62,20 @@ def commands(name, command):
         yield from commands(f"{name} {child}", command.get_command(None, child))
 
 
-def served(memory):
-    server = Server(Binding(memory, None), allow_erase=True, decisions=True)
+def tools(server, prefix=""):
     for tool in asyncio.run(server.list_tools()):
-        yield f"tool {tool.name}"
+        yield f"tool {prefix}{tool.name}"
         for name, schema in tool.input_schema["properties"].items():
             shape = {key: value for key, value in schema.items() if key != "description"}
             required = " (required)" if name in tool.input_schema.get("required", ()) else ""
-            yield f"tool {tool.name} {name}{required} {json.dumps(shape, sort_keys=True)}"
+            yield f"tool {prefix}{tool.name} {name}{required} {json.dumps(shape, sort_keys=True)}"
+
+
+def served(memory):
+    binding = Binding(memory, None, project=Project(memory.path))
+    server = Server(binding, allow_erase=True, decisions=True)
+    yield from tools(server)
+    yield from tools(Server(binding, compact=True), "compact_")
     yield from (f"resource {resource.uri}" for resource in asyncio.run(server.list_resources()))
     yield from (f"resource {each.uri_template}" for each in asyncio.run(server.list_resource_templates()))
     for route in app(memory).routes:
@@ -78,7 +86,12 @@ def surface():
     modules = map(importlib.import_module, MODULES)
     lines = [line for m in modules for name in m.__all__ for line in members(f"{m.__name__}.{name}", getattr(m, name))]
     with tempfile.TemporaryDirectory() as folder, Memory.open(folder, background=False, embedder=None) as memory:
-        return [*lines, *commands("$ ebbtide", cli), *served(memory)]
+        return [
+            *lines,
+            *commands("$ ebbtide", cli),
+            *served(memory),
+            *(f"setting {name}" for name in Settings.__struct_fields__),
+        ]
 
 
 def test_the_list_describes_todays_surface():
