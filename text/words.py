@@ -24,6 +24,7 @@ MAX_TERMS = 64
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"
 _RUN = re.compile(f"[{_UNSPACED}]+")
 _LETTERS = r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0dff])+"  # Indic vowel signs are not \w
+_PLAIN_WORD = re.compile(r'["(]?([A-Za-z][a-z]*)[").,;:!?]*')
 _WORD = re.compile(_LETTERS)
 _IDENTIFIER = re.compile(rf"{_LETTERS}(?:[-_./:@\\]{_LETTERS})*(?:\+\+|#)?")
 _NUMBER_WITHIN = re.compile(r"\b\d{1,3}(?:,\d{3})+\b|(?<=[a-z])\d{3,}\b")  # "1,450" and "BA2490"
@@ -75,6 +76,8 @@ def _split(chunk: str, language: int) -> tuple[list[str], list[str], dict[str, s
 
     "getUserName" and "get_user_name" both give the words "get", "user", "name" and "getusername".
     """
+    if plain := _PLAIN_WORD.fullmatch(chunk):  # as most are; the rest would find nothing more in it
+        return [plain[1].lower()], [], {}
     text = chunk.lower() if chunk.isascii() else _OPTIONAL_MARKS.sub("", normalized("NFKC", chunk).casefold())
     text = _TURKISH_ENDING.sub("", text) if language == TURKISH else _NEGATED.sub("not", text)
     others = [gram for run in _RUN.findall(text) for gram in (*run, *map(str.__add__, run, run[1:]))]

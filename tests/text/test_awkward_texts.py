@@ -1,6 +1,7 @@
 """Texts that once took quadratic time, and the locks that a forked child could inherit."""
 
 import random
+import re
 import threading
 import unicodedata
 from itertools import pairwise
@@ -89,3 +90,12 @@ def test_each_thread_has_a_stemmer_of_its_own():
     thread.start()
     thread.join()
     assert stemmers[0] is not stemmers[1]
+
+
+@pytest.mark.parametrize("language", [languages.ENGLISH, languages.TURKISH])
+def test_the_short_way_with_a_plain_word_splits_it_as_the_long_way_does(monkeypatch, language):
+    chance = random.Random(2)
+    chunks = ["".join(chance.choices("aabntAZ\"().,!?'-_1", k=chance.randint(1, 6))) for _ in range(4000)]
+    quickly = [words._split(chunk, language) for chunk in chunks]
+    monkeypatch.setattr(words, "_PLAIN_WORD", re.compile("(?!)"))
+    assert quickly == [words._split(chunk, language) for chunk in chunks]
