@@ -103,6 +103,19 @@ class FileLock:
             _waiting_since.pop(threading.get_ident(), None)
         return True
 
+    def acquire_again(self) -> bool:
+        """After `unlock`, take it back if it is free. This costs a write far less than opening the file anew."""
+        try:
+            fcntl.flock(_descriptors[self._token], fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (KeyError, OSError):
+            return False
+        return True
+
+    def unlock(self) -> None:
+        """Like `release`, but the file stays open."""
+        if (descriptor := _descriptors.get(self._token)) is not None:
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+
     def release(self) -> None:
         if (descriptor := _descriptors.get(self._token)) is not None:
             fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough while a child that is starting shares it

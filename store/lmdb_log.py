@@ -201,6 +201,7 @@ class LmdbLog:
     def _release(self) -> None:
         self._is_released = True
         self._env.close()
+        self.turns.close()
         if self._presence:
             self._presence.close()
 
@@ -209,7 +210,7 @@ class LmdbLog:
             cursor = txn.cursor(table := self._table(txn, _EVENTS))
             found: list[bytes] = []
             if cursor.set_key((after + 1).to_bytes(8)):
-                found = [bytes(value) for value in islice(cursor.iternext(keys=False), limit)]
+                found = cast("list[bytes]", list(islice(cursor.iternext(keys=False), limit)))
                 if not cursor.key():
                     cursor.last()
             # LMDB has no checksums, and a damaged page can hide events. Its count of them lies elsewhere.

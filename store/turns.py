@@ -19,25 +19,36 @@ class WriteTurns:
     def __init__(self, folder: Path, last_commit: Callable[[], int]) -> None:
         self._folder = folder
         self._last_commit = last_commit
+        self._lock = FileLock(folder / "writer.lock")
         self._in_this_process = threading.Lock()
-        self._is_waiting = False
+        self._is_waiting = self._is_closed = False
         self._commit_seen, self._seen_at = 0, 0.0
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        lock = FileLock(self._folder / "writer.lock")
         with self._in_this_process:
             try:
-                with explained(f"write to {self._folder}"):
-                    if not lock.acquire(wait=False):
-                        self._commit_seen, self._seen_at = self._last_commit(), time.monotonic()
-                        self._is_waiting = True
-                        lock.acquire()
-                self._is_waiting = False
+                if not self._lock.acquire_again():
+                    self._wait()
                 yield
             finally:
                 self._is_waiting = False
-                lock.release()
+                (self._lock.release if self._is_closed else self._lock.unlock)()
+
+    def _wait(self) -> None:
+        with explained(f"write to {self._folder}"):
+            if not self._lock.acquire(wait=False):
+                self._commit_seen, self._seen_at = self._last_commit(), time.monotonic()
+                self._is_waiting = True
+                self._lock.acquire()
+        self._is_waiting = False
+
+    def close(self) -> None:
+        """The lock's file stays open between turns. If a thread is waiting for one, it closes the file afterwards."""
+        self._is_closed = True
+        if self._in_this_process.acquire(blocking=False):
+            self._lock.release()
+            self._in_this_process.release()
 
     def is_held_up(self) -> bool:
         """Whether a write here is waiting for another process that has stopped committing.

@@ -1,4 +1,4 @@
-"""The file lock under Ctrl-C and fork."""
+"""Locks under Ctrl-C and fork."""
 
 import subprocess
 import sys
@@ -22,6 +22,24 @@ with FileLock(pathlib.Path(sys.argv[1], "kept")):
     sys.stdin.read()
 """
 
+# The fork comes while a thread is inside the stemmer, which reads its words through `folded`.
+FORKING_IN_THE_STEMMER = """
+import os, signal, sys, threading
+from ebbtide import Memory
+from ebbtide.text import words
+inside, folded = threading.Event(), words.folded
+words.folded = lambda word: (inside.set(), threading.Event().wait()) if word == "endless" else folded(word)
+threading.Thread(target=words.stem_keys, args=(["endless"], 0), daemon=True).start()
+assert inside.wait(30)
+if not (child := os.fork()):
+    signal.alarm(30)
+    with Memory.open(sys.argv[1], embedder=None, background=False) as memory:
+        memory.remember("Gardeners were pruning")
+        print(memory.recall("gardening")[0].text, flush=True)
+    os._exit(0)
+os.waitpid(child, 0)
+"""
+
 
 def is_free(path):
     with FileLock(path).if_free() as held:
@@ -36,6 +54,22 @@ def test_a_forked_child_neither_frees_its_parents_lock_nor_keeps_it(tmp_path):
         parent.kill()
         parent.wait()
         assert is_free(tmp_path / "left") and is_free(tmp_path / "kept")
+
+
+def test_a_child_forked_while_a_thread_is_stemming_can_save_and_recall(tmp_path):
+    said = subprocess.check_output([sys.executable, "-c", FORKING_IN_THE_STEMMER, tmp_path / "store"], text=True)
+    assert said == "Gardeners were pruning\n"
+
+
+def test_the_writers_lock_is_free_between_writes_and_closed_with_the_store(open_memory):
+    held = set(files._descriptors)
+    with open_memory() as memory:
+        for text in ("The van is green", "The depot is in Ghent"):
+            memory.remember(text)
+            assert is_free(memory.path / "writer.lock")
+        with memory._store.log.writing():
+            assert not is_free(memory.path / "writer.lock")
+    assert set(files._descriptors) <= held
 
 
 def was_interrupted(path, step):
