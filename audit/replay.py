@@ -5,7 +5,7 @@ import time
 from msgspec import Struct
 
 from ebbtide.events import codec
-from ebbtide.projections.digest import digest
+from ebbtide.projections.digest import digested
 from ebbtide.projections.fold import fold
 from ebbtide.projections.state import QuickState, State
 from ebbtide.projections.tiers import places_of, tally
@@ -28,20 +28,23 @@ class Replay(Struct, frozen=True, kw_only=True):
 def replayed(store: Store, to: int | None, *, quick: bool) -> Replay:
     with store:
         position = store.state.position if to is None else to
-        live = digest(store.state) if position == store.state.position and not quick else None
+        live = digested(store.state) if position == store.state.position and not quick else None
     state, began = QuickState() if quick else State(), time.perf_counter()
     if quick:
         for page in pages(store.log, 0, position):
             fold(state, codec.unpack_all(state.position + 1, page))
     else:
         replay(store.log, state, position)
-    seconds, m, found = time.perf_counter() - began, state.memories, None if quick else digest(state)
+    seconds, m, rebuilt = time.perf_counter() - began, state.memories, None if quick else digested(state)
+    found = live_digest = rebuilt.hashed() if rebuilt else None
+    if not (live and rebuilt and live.equals(rebuilt)):
+        live_digest = live.hashed() if live else None
     return Replay(
         position=state.position,
         digest=found,
         tiers=tally(places_of(m["status"], m["tier"])[m["born"] > 0]),
         events=state.position,
         seconds=seconds,
-        live_digest=live,
-        matches=None if live is None else found == live,
+        live_digest=live_digest,
+        matches=None if live is None else found == live_digest,
     )

@@ -1,10 +1,10 @@
 """An event as stored: SHA-256 of the previous hash and the envelope, then the envelope in MessagePack."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import reduce
 from hashlib import sha256
-from itertools import count
-from operator import itemgetter, or_
+from operator import add, itemgetter, or_
 from typing import TYPE_CHECKING, Final, Literal
 
 import msgspec
@@ -40,6 +40,7 @@ class Envelope(Part, frozen=True):
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Envelope).decode
+_hash, _payload, _digest = itemgetter(slice(HASH_BYTES)), itemgetter(slice(HASH_BYTES, None)), type(sha256()).digest
 
 
 def kind_of(body: Body | type[Body]) -> str:
@@ -48,10 +49,9 @@ def kind_of(body: Body | type[Body]) -> str:
 
 def seals(body: Body) -> list[tuple[int, bytes]]:
     """Each seal in an event with its owner, which is the first field of the array that holds it."""
-    parts = body.vectors if isinstance(body, vocabulary.Embedded) else (body,)
-    return [
-        (getattr(part, part.__struct_fields__[0]), seal) for part in parts if (seal := getattr(part, "sealed", b""))
-    ]
+    if isinstance(body, vocabulary.Embedded):
+        return [(part.memory, part.sealed) for part in body.vectors if part.sealed]
+    return [(getattr(body, body.__struct_fields__[0]), seal)] if (seal := getattr(body, "sealed", b"")) else []
 
 
 def pack(envelope: Envelope, previous: bytes) -> bytes:
@@ -77,9 +77,24 @@ def unpack(position: int, record: bytes) -> Envelope:
         raise DamagedStoreError(f"the event at position {position} cannot be decoded", position) from None
 
 
-def unpack_all(first: int, records: list[bytes]) -> Iterable[Envelope]:
-    """`unpack` for the records from a position on, without a Python call for each."""
-    try:
-        return list(map(_decode, map(itemgetter(slice(HASH_BYTES, None)), records)))
-    except Exception:
-        return map(unpack, count(first), records)
+def unpack_all(first: int, records: list[bytes], previous: bytes | None = None) -> Iterable[Envelope]:
+    """`unpack` for the records from a position on, and `check` too if the hash before them is given.
+
+    It is a list, made without a Python call for each record. If one is bad, it is an iterator that raises there.
+    """
+    payloads = list(map(_payload, records))
+    with suppress(Exception):
+        if previous is not None:
+            hashes = list(map(_hash, records))
+            if list(map(_digest, map(sha256, map(add, (previous, *hashes), payloads)))) != hashes:
+                raise ValueError
+        return list(map(_decode, payloads))
+    return _one_at_a_time(first, records, previous)
+
+
+def _one_at_a_time(first: int, records: list[bytes], previous: bytes | None) -> Iterator[Envelope]:
+    for position, record in enumerate(records, first):
+        if previous is not None:
+            check(position, record, previous)
+            previous = record[:HASH_BYTES]
+        yield unpack(position, record)

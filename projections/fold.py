@@ -3,18 +3,30 @@
 from collections.abc import Iterable
 
 from ebbtide.events.codec import Envelope, kind_of
+from ebbtide.projections.history import write_history
 from ebbtide.projections.kinds import KINDS
 from ebbtide.projections.kinds.base import kind_code
 from ebbtide.projections.state import QuickState, State
 
-_FOLDS = {event: (kind_code(kind_of(event)), kind.fold, kind.in_quick_replay) for event, kind in KINDS.items()}
+_FOLDS = {event: kind.fold for event, kind in KINDS.items()}
+_QUICK_FOLDS = {event: kind.fold if kind.in_quick_replay else lambda *_: None for event, kind in KINDS.items()}
+_CODES = {event: kind_code(kind_of(event)) for event in KINDS}
+_MANY = 32
 
 
 def fold(state: State, events: Iterable[Envelope]) -> None:
-    times, whole = state.times, not isinstance(state, QuickState)
+    """The result is the same however the events are divided among calls, but a long list is quicker."""
+    times, folds = state.times, _QUICK_FOLDS if isinstance(state, QuickState) else _FOLDS
+    if isinstance(events, list) and len(events) >= _MANY:
+        first = times.add(len(events))
+        times["at"][first:] = [event.at for event in events]
+        times["kind"][first:] = [_CODES[type(event.body)] for event in events]
+        for state.position, event in enumerate(events, first + 1):
+            folds[type(body := event.body)](state, body, event.at, event.origin)
+        write_history(state)
+        return
     for event in events:
         row, body = times.add(), event.body
-        times.kind[row], fold_one, in_quick_replay = _FOLDS[type(body)]
-        times.at[row], state.position = event.at, row + 1
-        if whole or in_quick_replay:
-            fold_one(state, body, event.at, event.origin)
+        times.kind[row], times.at[row], state.position = _CODES[type(body)], event.at, row + 1
+        folds[type(body)](state, body, event.at, event.origin)
+        write_history(state)

@@ -8,6 +8,7 @@ from ebbtide.events.base import Action, LinkType
 from ebbtide.projections.state import CURRENT, ERASED, MERGED, State
 
 _MERGING = (LinkType.RESTATED_BY, LinkType.CONSOLIDATED_FROM)
+_CONTRADICTS, _OUTDATES = int(LinkType.CONTRADICTS), int(LinkType.OUTDATES)
 
 
 class Edge(NamedTuple):
@@ -19,13 +20,19 @@ class Edge(NamedTuple):
 def add_link(state: State, source: int, target: int, kind: LinkType, strength: int, *, automatic: bool = False) -> None:
     m, links = state.memories, state.links
     entry = links.add()
-    links.position[entry] = state.position
+    links.position[entry] = position = state.position
     links.source[entry], links.target[entry] = source, target
     links.type[entry], links.strength[entry], links.automatic[entry] = kind, strength, automatic
     links.previous_of_source[entry], links.previous_of_target[entry] = m.last_link[source], m.last_link[target]
     m.last_link[source] = m.last_link[target] = entry + 1
-    _set_live(state, entry, True)
-    for row in (source, target) if kind == LinkType.CONTRADICTS else ():
+    if m.links_swept[source] < position > m.links_swept[target]:  # as nearly always, and then this is all it takes
+        links.live[entry] = 1
+        if automatic and kind != _OUTDATES:
+            m.automatic_links[source] += 1
+            m.automatic_links[target] += 1
+    else:
+        _set_live(state, entry, True)
+    for row in (source, target) if kind == _CONTRADICTS else ():
         m.is_in_conflict[row] = 1
         while m.status[row] == MERGED:
             row = m.successor[row] - 1
@@ -34,7 +41,7 @@ def add_link(state: State, source: int, target: int, kind: LinkType, strength: i
 
 def _set_live(state: State, entry: int, live: bool) -> None:
     links = state.links
-    if links.automatic[entry] and links.type[entry] != LinkType.OUTDATES:  # a change of fact is never crowded out
+    if links.automatic[entry] and links.type[entry] != _OUTDATES:  # a change of fact is never crowded out
         for row in (links.source[entry], links.target[entry]):
             state.memories.automatic_links[row] += live - links.live[entry]
     links.live[entry] = live

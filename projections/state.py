@@ -241,6 +241,9 @@ class State:
         self.agents = Agents()
         self._queue: Queue | bytes | memoryview = Queue()
         self.scope_names = ScopeNames()
+        # Rows for `changes` and `levels`, end to end. Both are empty except during a fold: see `history.py`.
+        self.noted_changes: list[int] = []
+        self.noted_levels: list[int] = []
 
     @property
     def queue(self) -> Queue:
@@ -284,19 +287,10 @@ class State:
 
     def note_change(self, row: int, change: int) -> None:
         """Record that the event being folded concerns this memory. Call it after changing the memory."""
-        memories, changes = self.memories, self.changes
-        entry = changes.add()
-        changes.position[entry] = self.position
-        changes.memory[entry] = row
-        changes.change[entry] = change
-        changes.status[entry] = memories.status[row]
-        changes.tier[entry] = memories.tier[row]
-        changes.previous[entry] = memories.last_change[row]
-        memories.last_change[row] = entry + 1
+        m = self.memories
+        self.noted_changes += self.position, row, change, m.status[row], m.tier[row]
         if change <= _AMENDED:
-            levels, entry = self.levels, self.levels.add()
-            levels.position[entry], levels.memory[entry], levels.uses[entry] = self.position, row, memories.uses[row]
-            levels.strength[entry], levels.used_at[entry] = memories.strength[row], memories.used_at[row]
+            self.noted_levels += self.position, row, m.uses[row], m.strength[row], m.used_at[row]
 
     def positions_of(self, row: int) -> Iterator[int]:
         """The events that concern a memory, newest first."""

@@ -5,7 +5,8 @@ The keys lie beside the data: sealing is for erasure, not for secrecy.
 
 import os
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import count, repeat, takewhile
 from pathlib import Path
 from zlib import crc32
 
@@ -23,6 +24,7 @@ _MAGIC = b"ebbtide keys 1\n\0"
 _KEY_BYTES = 16
 _NONCE_BYTES = 12
 _BLOCK = 1024
+_NEARBY = 32  # slots
 _LIVE, _TOMBSTONE = b"live key", b"erased\0\0"
 _SLOT = struct.Struct(">16s8sI")  # key, mark, owner; a CRC-32 of these follows
 
@@ -32,12 +34,25 @@ def _slot(owner: int, key: bytes, mark: bytes) -> bytes:
     return fields + crc32(fields).to_bytes(4)
 
 
+def _live_key(owner: int, slot: bytes) -> bytes | None:
+    """None if the slot is a tombstone, or is damaged."""
+    return key if slot == _slot(owner, key := slot[:_KEY_BYTES], _LIVE) else None
+
+
+def _pieces(whole: bytes, size: int) -> list[bytes]:
+    return [whole[start : start + size] for start in range(0, len(whole), size)]
+
+
 def tombstone(owner: int) -> bytes:
     return _slot(owner, bytes(_KEY_BYTES), _TOMBSTONE)
 
 
 def new_slot(owner: int) -> bytes:
     return _slot(owner, os.urandom(_KEY_BYTES), _LIVE)
+
+
+def _new_slots(owners: range) -> bytes:
+    return b"".join(map(_slot, owners, _pieces(os.urandom(_KEY_BYTES * len(owners)), _KEY_BYTES), repeat(_LIVE)))
 
 
 def write_key_file(folder: Path, store: bytes, slots: bytes = b"") -> None:
@@ -77,26 +92,35 @@ class Keys:
         with explained("add keys to the key file"):
             self.require(used)
             # Spares may be torn by a crash or a full disk, so trust only those that check out.
-            have, most = used, min(len(self), used + more + _BLOCK)
-            while have < most and self._is_spare(have):
-                have += 1
+            spares = _pieces(self.slots(used, used + more + _BLOCK), SLOT_BYTES)
+            have = used + len(list(takewhile(bool, map(_live_key, count(used), spares))))
             if have < used + more:
                 owners = range(have, used + more + _BLOCK)
-                self._write(have, b"".join(map(new_slot, owners)))
+                self._write(have, _new_slots(owners))
                 have = owners.stop
             os.fsync(self._file.fileno())
         self._synced = have
 
     def seal(self, owner: int, plain: bytes) -> bytes:
-        key = self._key(owner)
+        return self._sealed(owner, self._key(owner), os.urandom(_NONCE_BYTES), plain)
+
+    def seal_all(self, owners: Sequence[int], plains: Iterable[bytes]) -> list[bytes]:
+        nonces = _pieces(os.urandom(_NONCE_BYTES * len(owners)), _NONCE_BYTES)
+        return list(map(self._sealed, owners, self._keys(owners), nonces, plains))
+
+    def _sealed(self, owner: int, key: bytes | None, nonce: bytes, plain: bytes) -> bytes:
         if key is None:
             raise DamagedStoreError(f"key {owner} is erased, but the log does not say so")
-        nonce = os.urandom(_NONCE_BYTES)
         return nonce + AESGCM(key).encrypt(nonce, plain, self._store + owner.to_bytes(4))
 
     def unseal(self, owner: int, sealed: bytes, position: int) -> bytes | None:
         """The plain bytes, or None once the owner is erased."""
-        key = self._key(owner)
+        return self._unsealed(owner, self._key(owner), sealed, position)
+
+    def unseal_all(self, owners: Sequence[int], seals: Iterable[bytes], positions: Iterable[int]) -> list[bytes | None]:
+        return list(map(self._unsealed, owners, self._keys(owners), seals, positions))
+
+    def _unsealed(self, owner: int, key: bytes | None, sealed: bytes, position: int) -> bytes | None:
         if key is None:
             return None
         nonce, body = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
@@ -126,7 +150,7 @@ class Keys:
             slots[owner * SLOT_BYTES : (owner + 1) * SLOT_BYTES] = tombstone(owner)
         for owner in range(used):
             slot = bytes(slots[owner * SLOT_BYTES : (owner + 1) * SLOT_BYTES])
-            if slot != _slot(owner, slot[:_KEY_BYTES], _LIVE) and slot != tombstone(owner):
+            if not _live_key(owner, slot) and slot != tombstone(owner):
                 key = self._key(owner)  # it is damaged, or was read as its tombstone was being written
                 slots[owner * SLOT_BYTES : (owner + 1) * SLOT_BYTES] = (
                     _slot(owner, key, _LIVE) if key else tombstone(owner)
@@ -147,15 +171,21 @@ class Keys:
         while done < len(slots):
             done += os.pwrite(self._file.fileno(), slots[done:], (start + 1) * SLOT_BYTES + done)
 
-    def _is_spare(self, owner: int) -> bool:
-        slot = self.slots(owner, owner + 1)
-        return slot == _slot(owner, slot[:_KEY_BYTES], _LIVE)
+    def _keys(self, owners: Sequence[int]) -> list[bytes | None]:
+        """A read costs as much as a seal, so slots that lie close together are read at once."""
+        first, last = min(owners, default=0), max(owners, default=0)
+        if first < 0 or last - first >= _NEARBY * (len(owners) - 1):
+            return list(map(self._key, owners))
+        slots = self.slots(first, last + 1)
+        return [
+            _live_key(owner, slots[(start := (owner - first) * SLOT_BYTES) : start + SLOT_BYTES]) or self._key(owner)
+            for owner in owners
+        ]
 
     def _key(self, owner: int) -> bytes | None:
         for _ in range(3):  # a read can overlap the write of a tombstone
             slot = os.pread(self._file.fileno(), SLOT_BYTES, (owner + 1) * SLOT_BYTES)
-            key = slot[:_KEY_BYTES]
-            if slot == _slot(owner, key, _LIVE):
+            if key := _live_key(owner, slot):
                 return key
             if slot == tombstone(owner):
                 return None
@@ -171,6 +201,9 @@ class PendingKeys(Keys):
 
     def provide(self, used: int, more: int) -> None:
         self.pending |= {owner: new_slot(owner) for owner in range(used, used + more) if owner not in self.pending}
+
+    def _keys(self, owners: Sequence[int]) -> list[bytes | None]:
+        return list(map(self._key, owners)) if self.pending else super()._keys(owners)
 
     def _key(self, owner: int) -> bytes | None:
         return slot[:_KEY_BYTES] if (slot := self.pending.get(owner)) else super()._key(owner)

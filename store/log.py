@@ -1,10 +1,11 @@
 """The interface of an event log, and an in-memory log for dry runs and what-ifs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
 from typing import Protocol
 
-from ebbtide.events.codec import GENESIS, HASH_BYTES, Envelope, check, unpack
+from ebbtide.events.codec import GENESIS, HASH_BYTES, Envelope, check, unpack, unpack_all
 from ebbtide.events.errors import StoreError
 
 _PAGE = 512
@@ -74,15 +75,17 @@ def pages(log: Log, after: int, until: int | None = None) -> Iterator[list[bytes
         yield page
 
 
-def scan(log: Log, after: int = 0, until: int | None = None) -> Iterator[tuple[int, Envelope]]:
-    """The events from `after + 1` to `until`, each checked against the chain."""
+def checked_pages(log: Log, after: int = 0, until: int | None = None) -> Iterator[Iterable[Envelope]]:
+    """The events from `after + 1` to `until`, a page at a time, each checked against the chain."""
     previous = hash_at(log, after) or GENESIS
     for page in pages(log, after, until):
-        for record in page:
-            after += 1
-            check(after, record, previous)
-            previous = record[:HASH_BYTES]
-            yield after, unpack(after, record)
+        yield unpack_all(after + 1, page, previous)
+        after, previous = after + len(page), page[-1][:HASH_BYTES]
+
+
+def scan(log: Log, after: int = 0, until: int | None = None) -> Iterator[tuple[int, Envelope]]:
+    """The same events one by one, each with its position."""
+    return enumerate(chain.from_iterable(checked_pages(log, after, until)), after + 1)
 
 
 class ScratchLog:

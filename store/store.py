@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
-from operator import itemgetter
+from itertools import repeat
 from typing import Self, TypeVar, cast
 
 import msgspec
@@ -26,7 +26,7 @@ from ebbtide.projections.search.index import Index, vector_positions
 from ebbtide.projections.state import ERASED, Change, Owner, State
 from ebbtide.projections.table import Array
 from ebbtide.store.keys import Keys
-from ebbtide.store.log import Log, ScratchLog, hash_at, read, scan
+from ebbtide.store.log import Log, ScratchLog, checked_pages, hash_at, read
 from ebbtide.store.snapshot import Projections
 
 CLOSED = "this store has been closed; open it again with Memory.open"
@@ -70,7 +70,8 @@ def _adds_to(content: Content, other: Content) -> bool:
 
 def replay(log: Log, state: State, until: int | None = None) -> None:
     """Fold the events that follow the state's position."""
-    fold(state, map(itemgetter(1), scan(log, state.position, until)))
+    for events in checked_pages(log, state.position, until):
+        fold(state, events)
 
 
 class Store:
@@ -164,9 +165,10 @@ class Store:
 
     def content_at(self, row: int, position: int) -> Content | None:
         """The version stored at that position, or None once it is erased."""
-        return self._unsealed(row, position, self.log.fetch([position])[0])
+        plain = self.keys.unseal(row, self._seal_in(position, self.log.fetch([position])[0]), position)
+        return None if plain is None else decode_content(plain)
 
-    def _unsealed(self, row: int, position: int, record: bytes) -> Content | None:
+    def _seal_in(self, position: int, record: bytes) -> bytes:
         """The seal vouches for the content, so the record's hash is not checked as well."""
         try:
             body = codec.unpack(position, record).body
@@ -174,8 +176,7 @@ class Store:
             body = self.event_at(position).body  # it names the damage
         if not isinstance(body, _VERSIONS):
             raise DamagedStoreError(f"the event at position {position} holds no content", position)
-        plain = self.keys.unseal(row, body.sealed, position)
-        return None if plain is None else decode_content(plain)
+        return body.sealed
 
     def content(self, row: int) -> Content | None:
         """What a memory says now, with the labels of whatever was merged into it since its last edit."""
@@ -201,19 +202,23 @@ class Store:
     def contents(self, rows: list[int]) -> list[Content | None]:
         """`content` for many memories, in one read of the log."""
         m = self.state.memories
-        positions = [m.content[row] or 1 for row in rows]
-        return [
-            self.content(row) if m.absorbed[row] or position == 1 else self._unsealed(row, position, record)
-            for row, position, record in zip(rows, positions, self.log.fetch(positions), strict=True)
-        ]
+        alone = [row for row in rows if m.content[row] and not m.absorbed[row]]
+        positions = list(map(m.content.__getitem__, alone))
+        plains = self.keys.unseal_all(alone, map(self._seal_in, positions, self.log.fetch(positions)), positions)
+        found = {row: decode_content(plain) for row, plain in zip(alone, plains, strict=True) if plain}
+        return [found.get(row) or self.content(row) for row in rows]
 
     def identities(self) -> Identities:
         identities, changes = self._identities, self.state.changes
-        entries = range(identities.changes_seen, changes.size)
-        for row in dict.fromkeys(changes.memory[entry] for entry in entries if changes.change[entry] == _WRITTEN):
-            if content := self.content(row):
-                identities.add(fingerprint(self.state.scope_of(row), content), row)
-                self.work += 1
+        if not (entries := range(identities.changes_seen, changes.size)):
+            return identities
+        rows = list(dict.fromkeys(changes.memory[entry] for entry in entries if changes.change[entry] == _WRITTEN))
+        for start in range(0, len(rows), INDEX_BATCH):
+            some = rows[start : start + INDEX_BATCH]
+            for row, content in zip(some, self.contents(some), strict=True):
+                if content:
+                    identities.add(fingerprint(self.state.scope_of(row), content), row)
+                    self.work += 1
         identities.changes_seen = changes.size
         return identities
 
@@ -252,9 +257,9 @@ class Store:
         self.work += len(texts) + len(vectors)
 
     def _texts(self, rows: list[int]) -> list[Content | None]:
-        owners = self.state.memories.owner
+        owners, debate = self.state.memories.owner, int(Owner.DEBATE)
         found = zip(rows, self.contents(rows), strict=True)
-        return [self.problem(row) if owners[row] == Owner.DEBATE else content for row, content in found]
+        return [self.problem(row) if owners[row] == debate else content for row, content in found]
 
     def problem(self, debate: int) -> Content | None:
         """What a debate is searched by, or None once it is erased."""
@@ -267,12 +272,12 @@ class Store:
     def stored_vectors(self, rows: list[int]) -> list[bytes]:
         """Empty for a memory or debate that has none."""
         wanted = dict(zip(rows, vector_positions(self.state, np.array(rows, np.int64)).tolist(), strict=True))
-        found = {
-            owner: self.unseal(owner, sealed, position)
-            for position in sorted(set(wanted.values()) - {0})
-            for owner, sealed in codec.seals(self.event_at(position).body)
-            if wanted.get(owner) == position
-        }
+        found: dict[int, bytes | None] = {}
+        for position in sorted(set(wanted.values()) - {0}):
+            seals = {
+                row: seal for row, seal in codec.seals(self.event_at(position).body) if wanted.get(row) == position
+            }
+            found.update(zip(seals, self.keys.unseal_all(list(seals), seals.values(), repeat(position)), strict=True))
         return [found.get(row) or b"" for row in rows]
 
     def projections(self) -> Projections:

@@ -8,6 +8,8 @@ from ebbtide.projections.kinds.base import DecisionKind, Replica, Sentence, Subj
 from ebbtide.projections.kinds.context import Logged, Rerun
 from ebbtide.projections.state import Change, State
 
+_NOTED = int(Change.NOTED)
+
 
 class Clustered(DecisionKind[v.Clustered]):
     replica = Replica.LOG_ONLY
@@ -21,7 +23,7 @@ class Clustered(DecisionKind[v.Clustered]):
         for row in event.members:
             m.cluster[row], m.next_member[row] = cluster, table.first_member[cluster - 1]
             table.first_member[cluster - 1] = row + 1
-            state.note_change(row, Change.NOTED)
+            state.note_change(row, _NOTED)
 
     def sentence(self, event: v.Clustered, logged: Logged) -> Sentence:
         where = f"cluster {event.cluster}" if event.cluster else "a new cluster"
@@ -48,10 +50,11 @@ class Linked(DecisionKind[v.Linked]):
     in_quick_replay = False
 
     def fold(self, state: State, event: v.Linked, at: int, origin: str) -> None:
+        is_automatic = event.basis is not None
         for link in event.links:
-            links.add_link(state, event.memory, link.other, link.type, link.strength, automatic=bool(event.basis))
-            state.note_change(link.other, Change.NOTED)
-        state.note_change(event.memory, Change.NOTED)
+            links.add_link(state, event.memory, link.other, link.type, link.strength, automatic=is_automatic)
+            state.note_change(link.other, _NOTED)
+        state.note_change(event.memory, _NOTED)
 
     def sentence(self, event: v.Linked, logged: Logged) -> Sentence:
         name, others = _type_name(event, logged), logged.ids(*(link.other for link in event.links))

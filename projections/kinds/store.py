@@ -67,9 +67,10 @@ class Embedded(_StoreKind[v.Embedded]):
     in_quick_replay = False
 
     def fold(self, state: State, event: v.Embedded, at: int, origin: str) -> None:
+        positions, position, note_change = state.memories.vector, state.position, state.note_change
         for vectors in event.vectors:
-            state.memories.vector[vectors.memory] = state.position
-            state.note_change(vectors.memory, _EMBEDDED)
+            positions[vectors.memory] = position
+            note_change(vectors.memory, _EMBEDDED)
 
     def sentence(self, event: v.Embedded, logged: Logged) -> Sentence:
         return f"Embedded {counted(len(logged.rows))}", {}
