@@ -69,6 +69,7 @@ class EmbedderWorker(Worker):
                 else:
                     skipped = error
         job.record()
+        job.index(_BATCH * _BATCHES_A_COMMIT)
         if skipped:
             raise skipped
 
@@ -113,8 +114,12 @@ class _Job:
         self.context.pause()
         embedder, batches, self._unrecorded = self._model.embedder(), self._unrecorded, []
         self._unsealed.vectors |= self.context.submit(RecordVectors(embedder.name, int(embedder.dimensions), batches))
-        if len(self._unsealed.contents) >= INDEX_BATCH:
-            with self.context.store as store:
-                store.index_rows(batches[-1][-1].row + 1, self._unsealed)
-            self._unsealed = UnsealedCache()
+        self.index(INDEX_BATCH)
         self._recorded_at = time.monotonic()
+
+    def index(self, least: int) -> None:
+        """Index what has been unsealed, if that is as many memories."""
+        if len(self._unsealed.contents) >= least:
+            with self.context.store as store:
+                store.index_rows(max(self._unsealed.contents) + 1, self._unsealed)
+            self._unsealed = UnsealedCache()

@@ -1,8 +1,10 @@
 """Records the vectors that the embedding model computed."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from ebbtide.commands.transaction import Command, Transaction
 from ebbtide.events.vocabulary import Embedded, EmbedderChosen, Vectors
@@ -36,13 +38,14 @@ class RecordVectors(Command[dict[int, tuple[int, bytes]]], frozen=True):
     batches: Sequence[Sequence[Embedding]]
 
     def apply(self, txn: Transaction) -> dict[int, tuple[int, bytes]]:
-        meta, m, seal = txn.state.meta, txn.state.memories, txn.store.keys.seal
+        meta, m = txn.state.meta, txn.state.memories
         if not meta.embedder:
             txn.emit(EmbedderChosen(self.name, self.dimensions), EMBEDDER)
         recorded: dict[int, tuple[int, bytes]] = {}
         for batch in self.batches if (meta.embedder, meta.dimensions) == (self.name, self.dimensions) else ():
             if wanted := [each for each in batch if m.text[each.row] == each.text and not m.vector[each.row]]:
-                vectors = tuple(Vectors(each.row, each.text, seal(each.row, each.stored)) for each in wanted)
-                position = txn.emit(Embedded(vectors), EMBEDDER, vectors[-1].text)
-                recorded |= {each.row: (position, each.stored) for each in wanted}
+                rows, texts, stored = zip(*map(astuple, wanted), strict=True)
+                vectors = tuple(map(Vectors, rows, texts, txn.store.keys.seal_all(rows, stored)))
+                position = txn.emit(Embedded(vectors), EMBEDDER, texts[-1])
+                recorded.update(zip(rows, zip(repeat(position), stored), strict=True))
         return recorded

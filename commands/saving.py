@@ -1,6 +1,7 @@
 """Saves a memory. It may be new, repeat one, replace the one with its key, or supersede another."""
 
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 from msgspec.structs import replace
 
@@ -83,9 +84,10 @@ class Save(Command[list[Saved]], frozen=True):
 
     def apply(self, txn: Transaction) -> list[Saved]:
         for draft in self.drafts:
-            _to_supersede(txn, draft)
+            if draft.supersedes:
+                _to_supersede(txn, draft)
         txn.store.keys.provide(txn.state.memories.size, len(self.drafts))
-        return [_save(txn, draft) for draft in self.drafts]
+        return _save_all(txn, self.drafts) if len(self.drafts) > 1 else [_save(txn, draft) for draft in self.drafts]
 
 
 def keyed(store: Store, scope: str, key: str) -> int | None:
@@ -162,6 +164,38 @@ def _still_says(state: State, row: int) -> bool:
     return True
 
 
+def _save_all(txn: Transaction, drafts: Sequence[Draft]) -> list[Saved]:
+    """`_save` for each. A run of drafts that are simply new is sealed, logged and folded together, in half the time."""
+    hashes = [fingerprint(draft.scope, draft.content) for draft in drafts]
+    seen = txn.store.identities().known_among(hashes)
+    saved: list[Saved] = []
+    run: dict[int, Draft] = {}  # by fingerprint
+    labels: dict[str, str] = {}
+    for hashed, draft in zip(hashes, drafts, strict=True):
+        is_one_event = not (draft.supersedes or draft.expires or (draft.restore and draft.restore.repeated is not None))
+        if is_one_event and hashed not in seen and draft.scope in labels:
+            run[hashed] = draft
+        else:
+            saved += _add_all(txn, run, labels)
+            saved.append(_save(txn, draft))
+            run, labels[draft.scope] = {}, txn.scope_label(draft.scope)
+        seen.add(hashed)
+    return saved + _add_all(txn, run, labels)
+
+
+def _add_all(txn: Transaction, run: dict[int, Draft], labels: dict[str, str]) -> list[Saved]:
+    if not run:
+        return []
+    identities, drafts = txn.store.identities(), run.values()
+    rows = range(txn.state.memories.size, txn.state.memories.size + len(run))
+    txn.store.keys.provide(rows.start, len(rows))
+    seals = txn.store.keys.seal_all(rows, [encode_content(draft.content) for draft in drafts])
+    txn.emit_all(map(_remembered, repeat(txn.now), drafts, rows, [labels[draft.scope] for draft in drafts], seals))
+    identities.add_new(run, rows)
+    identities.changes_seen = txn.state.changes.size
+    return [Saved(txn, row, False) for row in rows]
+
+
 def _save(txn: Transaction, draft: Draft) -> Saved:
     old, identities = _to_supersede(txn, draft), txn.store.identities()
     hashed = fingerprint(draft.scope, draft.content)
@@ -181,20 +215,23 @@ def _save(txn: Transaction, draft: Draft) -> Saved:
 
 
 def _add(txn: Transaction, draft: Draft) -> int:
-    label = txn.scope_label(draft.scope)
-    row, strength, carried = txn.next_owner(), base_strength(draft.importance), None
-    if restore := draft.restore:
-        used_at = txn.now if restore.used_at is None else min(restore.used_at, txn.now)
-        carried = Carried(restore.status, restore.tier, restore.uses, restore.accesses, used_at)
-        strength = strength if restore.strength is None else restore.strength
-    sealed = txn.store.keys.seal(row, encode_content(draft.content))
-    at, is_keyed = txn.now if draft.at is None else draft.at, draft.content.key is not None
-    txn.emit(Remembered(row, label, at, draft.importance, strength, draft.pinned, is_keyed, sealed, carried))
+    label, row = txn.scope_label(draft.scope), txn.next_owner()
+    txn.emit(_remembered(txn.now, draft, row, label, txn.store.keys.seal(row, encode_content(draft.content))))
     if draft.expires:
         set_expiry(txn, row, draft.expires, follows=True)
-    if restore and restore.repeated is not None:
-        txn.emit(Repeated(row, restore.repeated, False))
+    if draft.restore and draft.restore.repeated is not None:
+        txn.emit(Repeated(row, draft.restore.repeated, False))
     return row
+
+
+def _remembered(now: int, draft: Draft, row: int, label: str, sealed: bytes) -> Remembered:
+    strength, carried = base_strength(draft.importance), None
+    if restore := draft.restore:
+        used_at = now if restore.used_at is None else min(restore.used_at, now)
+        carried = Carried(restore.status, restore.tier, restore.uses, restore.accesses, used_at)
+        strength = strength if restore.strength is None else restore.strength
+    at, is_keyed = now if draft.at is None else draft.at, draft.content.key is not None
+    return Remembered(row, label, at, draft.importance, strength, draft.pinned, is_keyed, sealed, carried)
 
 
 def _replace(txn: Transaction, row: int, draft: Draft) -> bool:

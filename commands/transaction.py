@@ -1,7 +1,7 @@
 """The write transaction in which a command reads the latest state and appends its events."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
@@ -44,13 +44,22 @@ class Transaction:
 
     def emit(self, body: Body, origin: str = CALLER, cause: int = 0) -> int:
         """Append an event and fold it, so that what follows in this transaction sees it."""
-        envelope = Envelope(FORMAT, self.now, origin, cause, body)
-        record = pack(envelope, self.head)
-        self.dirty = True
-        self.store.log.append(self.state.position + 1, record)
-        self.head = record[:HASH_BYTES]
-        fold(self.state, (envelope,))
+        self._append([Envelope(FORMAT, self.now, origin, cause, body)])
         return self.state.position
+
+    def emit_all(self, bodies: Iterable[Body]) -> None:
+        """`emit` for a caller's events that do not depend on each other."""
+        self._append([Envelope(FORMAT, self.now, CALLER, 0, body) for body in bodies])
+
+    def _append(self, envelopes: list[Envelope]) -> None:
+        records, head = [], self.head
+        for envelope in envelopes:  # first, so that one that cannot be stored leaves nothing behind
+            records.append(record := pack(envelope, head))
+            head = record[:HASH_BYTES]
+        self.dirty, self.head, append = True, head, self.store.log.append
+        for position, record in enumerate(records, self.state.position + 1):
+            append(position, record)
+        fold(self.state, envelopes)
 
     def next_owner(self) -> int:
         """The next free key slot. The event that names it claims it."""

@@ -1,7 +1,8 @@
 """Finds repeats and keyed memories at save time. A match is a candidate: the writer compares the content."""
 
-import sys
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from struct import Struct
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -11,6 +12,7 @@ from ebbtide.projections.state import CURRENT, ERASED, MERGED, State
 from ebbtide.projections.table import Array
 
 _NONE = np.zeros(0, np.uint32)
+_ROW = Struct("=I")
 
 
 def identity(content: Content) -> tuple[str | None, ...]:
@@ -37,9 +39,19 @@ class Identities:
     def add(self, hashed: int, row: int) -> None:
         """Call it whenever a memory gets a text, or is current again."""
         if not len(known := self.find(hashed)) or row not in known:
-            self._recent[hashed] = self._recent.get(hashed, b"") + row.to_bytes(4, sys.byteorder)
+            self._recent[hashed] = self._recent.get(hashed, b"") + _ROW.pack(row)
         if hashed in self._narrowed:
             self._narrowed[hashed] = np.union1d(self._narrowed[hashed], [row])
+
+    def add_new(self, hashes: Iterable[int], rows: Iterable[int]) -> None:
+        """`add` for fingerprints that are not known yet."""
+        self._recent.update(zip(hashes, map(_ROW.pack, rows), strict=True))
+
+    def known_among(self, hashes: list[int]) -> set[int]:
+        """Those for which `find` gives something."""
+        saved, wanted = np.asarray(self._prints), np.array(hashes, np.uint64)
+        held = wanted[saved.take(saved.searchsorted(wanted), mode="clip") == wanted].tolist() if len(saved) else []
+        return {*held, *filter(self._recent.__contains__, hashes)}
 
     def find(self, hashed: int) -> Array:
         """The memories that have or had this fingerprint, whatever their status."""

@@ -1,4 +1,5 @@
 import math
+import random
 import stat
 import subprocess
 import sys
@@ -318,3 +319,22 @@ def test_the_store_comes_from_the_environment_and_bad_settings_are_named(tmp_pat
     (memory.path / "settings.toml").write_text('embeder = "none"')
     with pytest.raises(EbbtideError, match="embeder"):
         Memory.open()
+
+
+def test_saving_many_at_once_logs_what_saving_each_alone_does(open_memory, clock):
+    chance, later = random.Random(5), clock() + timedelta(days=9)
+    extras = [{}] * 6 + [{"key": "k"}, {"expires": later}, {"at": later}, {"pinned": True}, {"restore": {"uses": 2}}]
+    extras += [{"restore": {"repeated": clock()}}, {"restore": {"status": "forgotten"}}]
+    items = [
+        {"text": f"Note {chance.randrange(120)}", "scope": chance.choice(["default", "b"]), **chance.choice(extras)}
+        for _ in range(300)
+    ]
+    together, alone, saved = open_memory("together"), open_memory("alone"), []
+    for part in (items[:150], items[150:]):
+        saved += together.remember_many(part)
+        together._store.publish_snapshot(after=0)
+        together._store.reset()  # so that the second part meets fingerprints that were saved
+    singly = [alone.remember_many([item])[0] for item in items]
+    assert [(s.id[:8], s.position, s.repeat) for s in saved] == [(s.id[:8], s.position, s.repeat) for s in singly]
+    assert together.digest() == alone.digest()
+    assert [r.text for r in together.list(None, limit=300)] == [r.text for r in alone.list(None, limit=300)]
