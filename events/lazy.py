@@ -1,7 +1,8 @@
-"""An attribute that is computed when it is first read."""
+"""An attribute that is computed when it is first read, and a pattern that is compiled when it is first used."""
 
+import re
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 _T = TypeVar("_T")
 
@@ -21,3 +22,16 @@ class lazy(Generic[_T]):
             return self  # type: ignore[return-value]
         value: _T = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
         return value
+
+
+class _Pattern:
+    def __init__(self, source: str, flags: int) -> None:
+        self._arguments = source, flags
+
+    def __getattr__(self, name: str) -> Any:
+        return vars(self).setdefault(name, getattr(re.compile(*self._arguments), name))
+
+
+def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
+    """For a pattern that is slow to compile, and that most commands import but do not use."""
+    return cast(re.Pattern[str], _Pattern(source, flags))

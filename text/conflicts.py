@@ -2,13 +2,14 @@
 
 import re
 
+from ebbtide.events.lazy import lazy_pattern
 from ebbtide.text.statements import Statement
 from ebbtide.text.values import Difference, are_opposites, are_rivals
 from ebbtide.text.wording import NEGATIONS, Form, word_set
 from ebbtide.text.words import stem
 
-_PIECES = re.compile(r"[\u3040-\u9fff=]|[^\u3040-\u9fff= ]+")
-_LETTERS = re.compile(r"(?<![a-z])[a-z]+(?![a-z'’])")  # but not the stem of a contraction
+_PIECES = lazy_pattern(r"[\u3040-\u9fff=]|[^\u3040-\u9fff= ]+")
+_LETTERS = lazy_pattern(r"(?<![a-z])[a-z]+(?![a-z'’])")  # but not the stem of a contraction
 _INCIDENTAL = word_set(
     "a an the s t m re ve ll not is are am have will can cannot do does did was were it i we you they"
 )
@@ -20,17 +21,17 @@ _LONGEST_PAIR_WORDS, _LONGEST_LIST = 100, 500  # the search for either costs the
 
 # How people say that something is an update. It is no part of the fact.
 _TIMELY = word_set("now nowadays still currently presently always actually instead")
-_ANNOUNCED = re.compile(
+_ANNOUNCED = lazy_pattern(
     r"^((correction|updated?) : |(these days|from now on|as of (today|now)) |(new|latest) )"
     r"|((?<=\bmy )|(?<=\bour )|(?<=\bhis )|(?<=\bher )|(?<=\btheir )|(?<='s ))(new|latest|present) "
     r"| (these days|at (moment|present)|from now on|going forward)$"
     r"|(?<!is my )(?<!is our )\bcurrent (?!is |was |: |= )|\bcurrent (?=favou?rite )"
 )
-_BECAME = re.compile(
+_BECAME = lazy_pattern(
     r" ((has|have|was|were) )?(been )?(changed|moved|switched|updated|rescheduled|(in|de)creased|(went|gone) (up|down))"
     r" to "
 )
-_IS_AT = re.compile(r" (is|are|lives?)( at| on| in)? ")
+_IS_AT = lazy_pattern(r" (is|are|lives?)( at| on| in)? ")
 
 
 def far_apart(first: str, second: str) -> bool:

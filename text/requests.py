@@ -2,12 +2,14 @@
 
 import re
 
-_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+|(?<=[。！？])")
+from ebbtide.events.lazy import lazy_pattern
+
+_CODE = lazy_pattern(r"```.*?(?:```|\Z)", re.DOTALL)
+_SENTENCE_END = lazy_pattern(r"(?<=[.!?;])\s+|\n+|(?<=[。！？])")
 _LEAD = r"^\W*(?:(?:ok|okay|now|so|and|then|also|next|just|please|hi|hey|thanks|great|good|yes|no|hm+),? )*"
 # In "Build artifacts are kept for a week", the first word is no verb.
 _NOT_A_NOUN = r"(?!sure\b|(?:(?!wh|how|it |th)\w+ )?(?:is|are|was|were|has|have|must|should|go|goes|lives?|uses?)\b)"
-_ASKING = re.compile(
+_ASKING = lazy_pattern(
     rf"\?\W*$|？$|^/[\w:-]+(?: |$)|{_LEAD}"
     r"(?:(?:what|why|how|who|which)\b|(?:where|when|can|could|would|should|do|does|did|is|are|will) "
     r"(?:i|we|you|it|this|that|the|there|is|are|do|does)\b"
@@ -18,7 +20,7 @@ _ASKING = re.compile(
     re.IGNORECASE,
 )
 # Chores, and reports of how things stand just now.
-_IN_PASSING = re.compile(
+_IN_PASSING = lazy_pattern(
     rf"{_LEAD}(?:let['’]?s (?!use|go with|stick)|(?:i|we) (?:want|need) (?:an?|the|to|you) |i['’]d like|here['’]s "
     r"|looks |still |can['’]t |i (?:get|see|ran|tried|pushed|don['’]t see) |that (?:worked|did)"
     r"|(?:bump|commit|continue|deploy|format|go|install|merge|open|proceed|pull|push|read|rebase|rerun|restart|retry"
@@ -28,22 +30,24 @@ _IN_PASSING = re.compile(
     r"|when i (?:click|open|run|try|press|resize|load))\b",
     re.IGNORECASE,
 )
-_POINTING = re.compile(
+_POINTING = lazy_pattern(
     r"\b(?:it|that|this(?! (?:repo\w*|project|codebase|service|app|team))|these|those|again|still|option \w"
     r"|(?:first|second|third|last|other) (?:one|option|approach))\b",
     re.IGNORECASE,
 )
-_TRACE = re.compile(r"""[\w.]*(?i:error|exception|fatal|panic)(?:\[\w+\])?:|at .*:\d|Traceback|File ["]""")
-_ACKNOWLEDGING = re.compile(r"(?i)\W*(?:ok(?:ay)?\W+)?(?:got it|noted|understood|will do|i(?:['’]ll| will) \w)")
-_NAME_OR_NUMBER = re.compile(r" [A-Z]\w|\d\d")
+_TRACE = lazy_pattern(r"""[\w.]*(?i:error|exception|fatal|panic)(?:\[\w+\])?:|at .*:\d|Traceback|File ["]""")
+_ACKNOWLEDGING = lazy_pattern(r"(?i)\W*(?:ok(?:ay)?\W+)?(?:got it|noted|understood|will do|i(?:['’]ll| will) \w)")
+_NAME_OR_NUMBER = lazy_pattern(r" [A-Z]\w|\d\d")
 _FEW_WORDS = 4
-_LASTING = re.compile(
+_LASTING = lazy_pattern(
     r"\b(?:always|never|remember|from now on|going forward|in future|by the way|fyi|note that|for the record|must"
     r"|keep in mind|heads up|whenever|prefer|convention|policy|decided|we(?: do not| don['’]t)? (?:use|keep|run|deploy)"
     r"|in this (?:repo|repository|project|codebase)|our \w+(?: \w+)? (?:is|are|runs?|uses?|lives?))\b",
     re.IGNORECASE,
 )
-_CONDITION = re.compile(r"\b(?:all|each|every|only|when|before|unless|rather than|instead of)\b|, not\b", re.IGNORECASE)
+_CONDITION = lazy_pattern(
+    r"\b(?:all|each|every|only|when|before|unless|rather than|instead of)\b|, not\b", re.IGNORECASE
+)
 
 
 def sentences(text: str) -> list[str]:

@@ -2,6 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,7 @@ import numpy as np
 
 from ebbtide.adapters.models import assembly
 from ebbtide.adapters.models.hub import Published
-from ebbtide.adapters.models.native import native_call
+from ebbtide.adapters.models.native import loaded, native_call, start_loading
 from ebbtide.events.errors import ModelError
 from ebbtide.projections.table import Array
 from ebbtide.recall.calibration import MINILM
@@ -64,11 +66,20 @@ class LocalEmbedder(ABC):
             return self._loaded
 
 
+def load_ahead(folder: Path | None) -> None:
+    """Start loading what a `MiniLM(folder)` will need, if it has been fetched."""
+    if (folder := folder or PUBLISHED.cached()) and all((folder / name).exists() for name in FILES):
+        start_loading(assembly.encoder, folder / FILES[1])
+        with suppress(ImportError):  # on the thread, this import would have to take turns with the caller's
+            import_module("onnxruntime")
+        start_loading(assembly.session, folder / FILES[0])
+
+
 class MiniLM(LocalEmbedder):
     name, published = MINILM, PUBLISHED
 
     def _parts(self, folder: Path) -> tuple[Any, ...]:
-        return assembly.encoder(folder / FILES[1]), assembly.session(folder / FILES[0])
+        return loaded(assembly.encoder, folder / FILES[1]), loaded(assembly.session, folder / FILES[0])
 
     def embed(self, texts: list[str]) -> Array:
         encode, session = self._load()

@@ -1,4 +1,4 @@
-"""Keeps the interpreter from shutting down while a thread is inside a model's native code.
+"""Calls into a model's native code: the interpreter does not shut down during one, and one can be started early.
 
 Python ends a daemon thread that comes back from such a call during shutdown, and onnxruntime then aborts the process.
 """
@@ -6,8 +6,11 @@ Python ends a daemon thread that comes back from such a call during shutdown, an
 import atexit
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
 from ebbtide.events.errors import ModelError
 
@@ -46,3 +49,26 @@ _calls = _Calls()
 native_call = _calls.one
 atexit.register(_calls.finish)  # at import, so that it runs after every store has closed
 os.register_at_fork(after_in_child=_calls.forget)
+
+_started: dict[tuple[object, Path], Future[Any]] = {}
+os.register_at_fork(after_in_child=_started.clear)
+
+
+def start_loading(load: Callable[[Path], Any], file: Path) -> None:
+    """Native code frees the interpreter, so on a thread a file loads while the program gets on with other work."""
+    future = Future[Any]()
+
+    def run() -> None:
+        try:
+            future.set_result(load(file))
+        except BaseException as error:
+            future.set_exception(error)
+
+    with suppress(RuntimeError):  # the system refused a thread
+        threading.Thread(target=run, name="ebbtide-model", daemon=True).start()
+        _started[load, file] = future
+
+
+def loaded(load: Callable[[Path], Any], file: Path) -> Any:
+    """`load(file)`, which may have been started already."""
+    return future.result() if (future := _started.pop((load, file), None)) else load(file)

@@ -1,6 +1,7 @@
 """The `ebbtide` command. A subcommand's module is imported only when it runs, which keeps starts quick."""
 
 import errno
+import gc
 import logging
 import os
 import sys
@@ -113,6 +114,19 @@ def cli() -> None:
     """Long-term memory for AI agents that its owner can audit."""
 
 
+def _import_command(arguments: list[str]) -> None:
+    """Imports make no garbage, so looking through them for some, now and at exit, would only cost time."""
+    gc.disable()
+    if arguments[:1] == ["recall"]:
+        from ebbtide.interfaces.cli.head_start import load_the_embedder_ahead
+
+        load_the_embedder_ahead(arguments[1:])
+    if arguments:
+        cli.get_command(click.Context(cli), arguments[0])
+    gc.freeze()
+    gc.enable()
+
+
 def main() -> None:
     if sys.argv[1:2] == ["hook"]:  # not one of click's commands: its status for wrong usage would block the prompt
         run_hook(sys.argv[2:])
@@ -121,6 +135,7 @@ def main() -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    _import_command(sys.argv[1:])
     try:
         cli(prog_name="ebbtide")
     except OSError as error:
