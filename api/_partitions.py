@@ -26,7 +26,7 @@ MAX_PARTITIONS = 65_536
 
 
 class Partitions:
-    """`Partitions.open(path, shared=uri, count=8).of("alice")` is the `Memory` that holds the scope "alice"."""
+    """Spreads scopes over several stores, so that more writes can be made at once. `of` gives a scope's `Memory`."""
 
     def __init__(self, folder: Path, count: int, max_open: int, common: Common, options: dict[str, Any]) -> None:
         """Use `Partitions.open`."""

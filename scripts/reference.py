@@ -65,12 +65,22 @@ def a_class(kind: type) -> Iterator[str]:
     methods = {each.name: each for each in parsed(kind).body if isinstance(each, Function)}
     for method, source in methods.items():
         member = getattr(kind, method)
+        if goes_without_saying(kind, method):
+            continue
         if method == "__init__" and not issubclass(kind, NOT_CONSTRUCTED):
             yield a_call(name, member, source)
         elif not method.startswith("_") and not callable(member):
             yield entry(f"{name}.{method}", member.__doc__)
         elif not method.startswith("_") and not issubclass(kind, msgspec.Struct):
             yield a_call(f"{name}.{method}", member, source)
+
+
+def goes_without_saying(kind: type, method: str) -> bool:
+    """Another library's method that has nothing to add, or one that `AsyncMemory` has word for word from `Memory`."""
+    description = getattr(kind, method).__doc__
+    if kind is ebbtide.AsyncMemory:
+        return description == getattr(Memory, method, None).__doc__
+    return not description and method != "__init__" and any(hasattr(base, method) for base in kind.__bases__)
 
 
 def parsed(thing: Any) -> Any:
