@@ -14,22 +14,17 @@ from ebbtide.text.words import folded
 
 
 class StatusRecaller(Recaller):
-    """Ranks the memories of one status, or of any, as recall ranks the current ones.
+    """Ranks the memories of one status, or of any, as recall ranks the current ones."""
 
-    `erased` masks what has been erased by now. A view of the past would count that as waiting to be embedded.
-    """
-
-    def __init__(self, store: Store, model: GuardedEmbedder, status: Status | None, erased: Array) -> None:
+    def __init__(self, store: Store, model: GuardedEmbedder, status: Status | None) -> None:
         super().__init__(store, model)
-        self._status, self._erased = status, erased
+        self._status = status
 
     def _population(self, names: tuple[str, ...]) -> Population:
-        state = self._store.state
+        state, index = self._store.state, self._store.index()
         scopes = scope_numbers(state, names)
-        mask = in_scopes(state, scopes) & with_status(state, self._status)
-        shared = min(len(mask), len(self._erased))
-        mask[:shared] &= ~self._erased[:shared]
-        return Population(state, self._store.index(), scopes, mask)
+        mask = in_scopes(state, scopes) & with_status(state, self._status) & index.has_text(0, state.memories.size)
+        return Population(state, index, scopes, mask)
 
 
 def _loosely(label: str) -> str:

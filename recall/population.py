@@ -101,7 +101,7 @@ class Population:
         self.state = state
         self.index = index
         self.scopes = scopes
-        self.mask = mask = _current(state, scopes) if mask is None else mask
+        self.mask = mask = _current(state, index, scopes) if mask is None else mask
         self._recent: int = before._recent if before else max(len(mask) - _RECENT, 0)  # the first such row
         self._older: _Part = before._older if before else _Part(state, index, mask[: self._recent].nonzero()[0])
         self._newer = _Part(state, index, mask[self._recent :].nonzero()[0] + self._recent)
@@ -121,7 +121,7 @@ class Population:
         if m.size == len(self.mask) and not self._has_changed_below(m.size):
             self._position, self._changes = state.position, state.changes.size
             return self
-        mask = np.concatenate((self.mask[: self._recent], _current(state, self.scopes, self._recent)))
+        mask = np.concatenate((self.mask[: self._recent], _current(state, index, self.scopes, self._recent)))
         return Population(state, index, self.scopes, mask, self)
 
     def _has_changed_below(self, stop: int) -> bool:
@@ -215,9 +215,10 @@ class Population:
         return range(max(min(years), max(years) - _YEARS), max(years) + 1)
 
 
-def _current(state: State, scopes: tuple[int, ...], start: int = 0) -> Array:
+def _current(state: State, index: Index, scopes: tuple[int, ...], start: int = 0) -> Array:
     scope, status = state.memories["scope"][start:], state.memories["status"][start:]
-    return np.asarray((status == CURRENT) & (scope == scopes[0] if len(scopes) == 1 else np.isin(scope, scopes)))
+    in_scope = scope == scopes[0] if len(scopes) == 1 else np.isin(scope, scopes)
+    return np.asarray((status == CURRENT) & in_scope & index.has_text(start, state.memories.size))
 
 
 class Populations:

@@ -18,7 +18,7 @@ from ebbtide.interfaces.web.cards import card, excerpt, version
 from ebbtide.projections.ids import id_of
 from ebbtide.projections.kinds.conversations import conversation_number
 from ebbtide.recall.conversations import CAPTURED
-from ebbtide.recall.filters import Filters, with_status
+from ebbtide.recall.filters import Filters
 from ebbtide.recall.records import links_of
 
 _LINKS = 40
@@ -56,8 +56,6 @@ def search(call: Call) -> object:
     wanted = call.arguments(_Search)
     scopes, reader = call.scopes(wanted.scope), call.site.at(wanted.position)
     as_of = wanted.position and call.time_of(wanted.position)
-    if named := _by_id(call, reader, wanted.q):
-        return {"memories": [card(named)][wanted.offset :], "more": False, "mode": "id", "as_of": as_of}
     status, filters = None if wanted.status == "any" else wanted.status, _filters(reader, scopes, wanted)
     start, stop = wanted.offset, wanted.offset + wanted.limit
     if not wanted.q.strip():
@@ -65,19 +63,28 @@ def search(call: Call) -> object:
         cards = [card(record) for record in page]
         return {"memories": cards, "total": page.total, "more": page.total > stop, "as_of": as_of}
     names = scopes or tuple(reader.scopes()) or ("default",)
-    if status == "current" and reader is call.memory:
+    if status == "current":
         hits = reader.recall(wanted.q, scope=names, limit=stop + 1, record=False, **filters)
     else:
         hits = _among(call, reader, status, wanted.q, names, filters, stop + 1)
-    found = [card(hit) for hit in hits[start:stop]]
-    notice = hits.notice if status == "current" else None  # a retired memory never waits to be embedded
-    return {"memories": found, "more": len(hits) > stop, "mode": hits.mode, "notice": notice, "weak": hits.weak}
+    found = [card(hit) for hit in hits]
+    if named := _by_id(reader, scopes, wanted.q):
+        first = card(named) | {"score": max((hit.score for hit in hits), default=1.0), "why": {"id": 1.0}}
+        found = [first, *(card(hit) for hit in hits if named.id in hit.text and hit.id != named.id)]
+    return {
+        "memories": found[start:stop],
+        "more": len(found) > stop,
+        "mode": hits.mode,
+        "notice": hits.notice if status == "current" else None,  # a retired memory never waits to be embedded
+        "weak": hits.weak and not named,
+    }
 
 
-def _by_id(call: Call, reader: Reader, query: str) -> Record | None:
+def _by_id(reader: Reader, scopes: tuple[str, ...] | None, query: str) -> Record | None:
+    """The memory that the query names, whatever the other filters say."""
     with suppress(NotFoundError), opened(reader) as view:
         record = view.record(query.strip().lower()[: limits.MAX_NAME])
-        return record if call.sees(record.scope) else None
+        return record if scopes is None or record.scope in scopes else None
     return None
 
 
@@ -85,7 +92,7 @@ def _filters(reader: Reader, scopes: tuple[str, ...] | None, wanted: _Search) ->
     filters = {
         name: getattr(wanted, name) for name in ("tier", "context", "min_importance", "since", "until", "source")
     }
-    tags = [tag.strip() for tag in wanted.tags.replace(" #", ",#").split(",") if tag.strip(" #")]
+    tags = [tag.strip() for tag in wanted.tags.split(",") if tag.strip()]
     authors = [wanted.author.strip()] if wanted.author.strip() else []
     with opened(reader) as view:
         among = view.mask(scopes)
@@ -104,14 +111,12 @@ def _among(
     given: dict[str, Any],
     limit: int,
 ) -> Hits:
-    """A search that `recall` does not offer: among retired memories, or in a past that has since been erased from."""
+    """A search that `recall` does not offer: among retired memories."""
     wanted = None if status is None else limits.choice(status, "status", Status)
-    with opened(call.memory) as live:
-        erased = with_status(live.store.state, Status.ERASED)
     store = reader._store
     filters = Filters.checked(**given, conversation=None, entities=(), metadata=None, contents=store.contents)
     with reader._priority:
-        recaller = StatusRecaller(store, call.memory._runtime.model, wanted, erased)
+        recaller = StatusRecaller(store, call.memory._runtime.model, wanted)
         return recaller.recall(query.strip(), names, filters, limit, reader._clock(), exact=False)[0]
 
 

@@ -206,6 +206,12 @@ class Index:
             rows[documents["vector"][rows] != vector_positions(state, rows)].astype(np.int64),
         )
 
+    def has_text(self, start: int, stop: int) -> Array:
+        """Which of these rows it holds a text for. A past state still calls current what has been erased since."""
+        bags, found = self.documents["bag"][start:stop], np.zeros(stop - start, bool)
+        np.not_equal(bags, 0, out=found[: len(bags)])
+        return found
+
     def find(self, scope: int, keys: Sequence[int]) -> list[tuple[Array, Array]]:
         """Postings in one scope. They may name memories of any status, and ones later than a past state."""
         salt = scope_salt(scope)

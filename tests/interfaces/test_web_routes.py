@@ -166,6 +166,23 @@ def test_each_filter_narrows_the_list(memory, ids, connect):
     assert found(client, limit=2) + found(client, offset=2) == found(client)
 
 
+def test_a_search_for_an_id_keeps_to_its_scope_and_to_the_shape_of_any_other(memory, connect):
+    client, id = connect(memory), memory.remember("The van is green").id
+    mention = memory.remember(f"Ask Ana whether {id} still holds").id
+    memory.remember("Nothing to do with it")
+    by_id, by_words = (read(client, "memories", q=query) for query in (id, "van"))
+    assert [each["id"] for each in by_id["memories"]] == [id, mention]
+    assert by_id.keys() == by_words.keys() and by_id["mode"] == by_words["mode"]
+    assert {"score", "why"} <= by_id["memories"][0].keys()
+    assert found(client, q=id, limit=1) + found(client, q=id, offset=1) == [id, mention]
+    assert found(client, q=id, scope="elsewhere") == []
+
+
+def test_only_a_comma_parts_tags(memory, connect):
+    client, ids = connect(memory), [memory.remember(f"Tagged {tag}", tags=[tag]).id for tag in ("room #4", "#")]
+    assert [found(client, tags=tag) for tag in ("room #4", "#")] == [[id] for id in ids]
+
+
 def test_the_feed_pages_through_the_whole_log_once(memory, ids, connect):
     client, seen, page = connect(memory), [], {"more": True}
     while page["more"]:

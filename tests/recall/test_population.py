@@ -44,6 +44,15 @@ def test_a_population_that_is_kept_up_to_date_equals_a_fresh_one(memory, monkeyp
             assert facts(populations.of(*arguments)) == facts(Population(*arguments))
 
 
+def test_the_past_does_not_count_what_was_erased_since_as_waiting_to_be_embedded(memory):
+    kept, gone = (memory.remember(text).id for text in ("the pump is red", "the pump code is 4471"))
+    memory.settle()
+    then = memory.position
+    memory.erase(gone)
+    hits = memory.as_of(then).recall("pump")
+    assert ([hit.id for hit in hits], hits.mode, hits.notice) == ([kept], "hybrid", None)
+
+
 def test_a_save_does_not_have_the_older_memories_counted_again(memory):
     memory.remember_many({"text": f"pump {n}"} for n in range(400))
     populations, seen = Populations(), []
