@@ -3,9 +3,9 @@
 import os
 import re
 import shlex
-import shutil
 from contextlib import ExitStack
 from datetime import timedelta
+from shutil import which
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -15,6 +15,7 @@ from support.web import debated, lived_in, serving, talked
 
 QUIET = ("background-networking", "component-update", "sync", "quic", "gpu")
 MARKUP = "<img src=x onerror=alert(1)><b class=planted>\"'&amp;</b>"
+PHONE = {"width": 375, "height": 700}
 TOKEN = "a+token/for-home=0123456789"
 
 # The page asks for news every 1.5 seconds, which the tests need not sit through.
@@ -33,12 +34,14 @@ def give_up(reason):
 
 @pytest.fixture(scope="module")
 def browser():
-    path = os.environ.get("EBBTIDE_TEST_CHROMIUM") or shutil.which("chromium")
+    # The headless shell is the same engine without a browser's window, which is costly to open for each test.
+    path = os.environ.get("EBBTIDE_TEST_CHROMIUM") or which("chromium-headless-shell") or which("chromium")
     if not path:
-        give_up("needs Chromium: put `chromium` on PATH, or set EBBTIDE_TEST_CHROMIUM")
+        give_up("needs Chromium: put `chromium-headless-shell` or `chromium` on PATH, or set EBBTIDE_TEST_CHROMIUM")
     with sync_playwright() as playwright:
         flags = [*(f"--disable-{name}" for name in QUIET), "--no-first-run"]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
+        with playwright.chromium.launch(executable_path=path, args=flags) as launched:
+            yield launched
 
 
 @pytest.fixture
@@ -49,7 +52,7 @@ def visit(browser, memory):
 
         def open_page(fragment="", *, width=1280, scheme="light", touch=False, expected=(), **options):
             url = stack.enter_context(serving(memory, **options))
-            size = {"width": 375, "height": 700} if touch else {"width": width, "height": 900}
+            size = PHONE if touch else {"width": width, "height": 900}
             context = browser.new_context(
                 viewport=size, color_scheme=scheme, locale="en-US", timezone_id="UTC", has_touch=touch, is_mobile=touch
             )
@@ -80,7 +83,7 @@ def ids(memory, clock):
 def press(within, name):
     """With a finger, where there is one."""
     target = within.get_by_role("button", name=name)
-    target.tap() if target.evaluate("navigator.maxTouchPoints") else target.click()
+    target.tap() if target.page.viewport_size == PHONE else target.click()
 
 
 def swipe(page, start, by):
@@ -328,6 +331,20 @@ def test_markup_stays_text_everywhere(memory, visit):
     shown_as_text(".debate summary", ".transcript", ".course")
 
 
+def test_text_that_runs_from_right_to_left_begins_at_the_right(memory, visit):
+    first, second = (memory.remember(f"{word} " * 30).id for word in ("שלום", "مرحبا"))
+    memory.relate(first, second, "answers")
+    page = visit(f"id={first}")
+    gap = """(node) => {
+        const range = new Range();
+        range.setStart(node.firstChild, 0);
+        range.setEnd(node.firstChild, 1);
+        return Math.abs(node.parentNode.getBoundingClientRect().right - range.getBoundingClientRect().right);
+    }"""
+    for text in (".hit-text bdi", ".detail h2 bdi", ".neighbour > :last-child bdi"):
+        assert page.locator(text).first.evaluate(gap) < 1, text
+
+
 def test_the_browser_itself_refuses_to_parse_text_as_markup(visit):
     page = visit(expected=["TrustedHTML"])
     outcome = page.evaluate("() => { try { document.body.innerHTML = '<b>x</b>' } catch (e) { return e.name } }")
@@ -373,9 +390,10 @@ def test_an_empty_store_says_what_to_do_and_fills_by_itself(memory, visit):
 
 def test_the_page_says_when_the_server_is_gone_and_recovers(memory, visit):
     page = visit(expected=["ERR_INTERNET_DISCONNECTED"])
-    expect(page.locator(".empty")).to_be_visible()
+    where = page.locator(".empty").bounding_box()
     page.context.set_offline(True)
     expect(page.locator("#offline")).to_be_visible()
+    assert page.locator(".empty").bounding_box() == where
     memory.remember("Saved meanwhile")
     page.context.set_offline(False)
     expect(page.locator(".hit-text")).to_have_text(["Saved meanwhile"])
@@ -521,6 +539,7 @@ def test_sixty_reviews_take_one_verdict_and_one_undo(memory, clock, visit, touch
     page.get_by_label("Verdict for the selected").select_option(label="The older is right (59)")
     press(page, "Apply")
     expect(page.locator(".card")).to_have_count(1)
+    expect(page.locator(".bulk")).to_be_focused()  # Apply has nothing left to do
     assert [record.text[-1] for record in memory.list(status="superseded")] == ["2"] * 59
     press(page.locator(".toast"), "Undo")
     expect(page.locator(".review")).to_have_count(60)
@@ -536,6 +555,21 @@ def test_keys_move_select_answer_and_undo(memory, clock, visit):
         expect(page.locator(".review")).to_have_count(left)
     given = [event.details["verdict"] for event in memory.events(kind="answered") if not event.undone_at]
     assert given == ["keep_older", "keep", "keep"]
+
+
+def test_looking_at_a_memory_and_coming_back_keeps_the_place_in_the_queue(memory, clock, visit):
+    conflicts(memory, clock, 4)
+    page = visit("view=reviews", touch=True)
+    link = page.locator(".review").nth(3).get_by_role("link").first
+    link.scroll_into_view_if_needed()
+    where = link.bounding_box()
+    link.tap()
+    expect(page.locator(".detail")).to_be_focused()
+    expect(page.get_by_role("button", name="Forget")).to_be_in_viewport()
+    memory.update(page.locator(".detail code").first.inner_text(), tags=["checked"])
+    page.go_back()
+    expect(link).to_be_focused()
+    assert link.bounding_box() == where
 
 
 def test_a_card_that_was_answered_does_not_go_on_quoting_an_erased_memory(memory, ids, visit):
@@ -639,7 +673,7 @@ def test_filters_and_selection_survive_a_reload_and_a_redraw(memory, visit):
     page = visit()
     page.get_by_text("Filters").click()
     page.get_by_label("Project").select_option("project:shop")
-    for label, typed in (("Search memories", "proxy"), ("Tags", "#infra"), ("Source", "wiki"), ("Author", "ines")):
+    for label, typed in (("Search memories", "proxy"), ("Tags", "#infra"), ("Source", "wiki "), ("Author", "ines")):
         page.get_by_label(label).fill(typed)
     expect(page.locator(".hit-text")).to_have_text(["The proxy is on port 81"])
     page.locator(".hit").click()
@@ -686,6 +720,18 @@ def test_a_finger_that_scrolls_over_the_chart_stays_in_the_present(ids, visit):
         expect(page.locator(".when")).to_contain_text("As it was on")
         page.evaluate("location.hash = ''")
         expect(page.locator(".when")).to_contain_text("Now")
+
+
+def test_a_mouse_travels_only_by_a_drag_that_begins_on_the_chart(ids, visit):
+    page = visit()
+    expect(page.locator(".hit")).to_have_count(6)
+    now, chart = page.get_by_role("slider").input_value(), middle(page.locator(".tide-plot"))
+    for start, travels in ((middle(page.locator(".counts")), False), (chart, True)):
+        page.mouse.move(*start)
+        page.mouse.down()
+        page.mouse.move(chart[0] - 50, chart[1])
+        page.mouse.up()
+        assert (page.get_by_role("slider").input_value() != now) == travels
 
 
 def test_a_panel_has_no_live_buttons_for_a_memory_that_has_changed_or_gone(memory, ids, visit):
@@ -812,18 +858,19 @@ def test_a_ratings_course_has_the_debate_behind_each_step(memory, visit, touch):
     expect(page.locator(".course details[open]")).to_contain_text("On Which cache? I say A.")
 
 
-def test_signing_out_hands_no_scope_or_search_to_another_token(memory, ids, visit):
+def test_signing_out_leaves_no_scope_or_search_even_behind_the_back_button(memory, ids, visit):
     memory.remember("Plans for the quarter", scope="work")
-    tokens = {TOKEN: ["home"], "a-token-for-work-0123456789": ["work"]}
-    page = visit(f"token={TOKEN}&scope=home", tokens=tokens, expected=["status of 401"])
+    page = visit(f"token={TOKEN}&scope=home", tokens={TOKEN: ["home", "work"]}, expected=["status of 401"])
     page.get_by_role("searchbox").fill("parking")
-    for token, scope, count in zip(tokens, ("home", ""), (6, 1), strict=True):
-        press(page, "Sign out")
-        page.get_by_label("Token").fill(token)
-        assert not re.search("home|parking", page.url + page.evaluate("JSON.stringify(sessionStorage)"))
-        press(page, "Open")
-        expect(page.locator(".hit")).to_have_count(count)
-        expect(page.get_by_label("Scope", exact=True)).to_have_value(scope)
+    open_tab(page, "Activity")
+    press(page, "Sign out")
+    page.get_by_label("Token").fill(TOKEN)
+    assert not re.search("home|parking", page.url + page.evaluate("JSON.stringify(sessionStorage)"))
+    press(page, "Open")
+    expect(page.locator(".hit")).to_have_count(7)
+    page.go_back()
+    expect(page).not_to_have_url(re.compile("home"))
+    expect(page.get_by_label("Scope", exact=True)).to_have_value("")
 
 
 # Accessibility

@@ -3,7 +3,7 @@
 import { undo } from "./actions.js";
 import { session } from "./api.js";
 import { h } from "./dom.js";
-import { action, quote } from "./parts.js";
+import { action, ownLines, quote } from "./parts.js";
 import { memoryHref, place } from "./place.js";
 import { capital, moment, percent } from "./words.js";
 
@@ -26,6 +26,6 @@ export const chain = ({ chain: wordings, memory }) =>
         h("time", { datetime: wording.at }, moment(wording.at)),
         holds && h("span", { class: "note" }, "Holds"),
         wording.status === "forgotten" && h("span", null, "forgotten")),
-      own ? h("p", { class: "quote" }, h("bdi", null, wording.text)) : quote(wording, `wording-${n}`),
+      own ? h("p", { class: "quote" }, ownLines(wording.text)) : quote(wording, `wording-${n}`),
       wording.replaced.map((each) => link(each, wording, wordings[n + 1])));
   }));

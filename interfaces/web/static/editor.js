@@ -5,10 +5,11 @@ import { get, session } from "./api.js";
 import { fill, h } from "./dom.js";
 import { button, field } from "./parts.js";
 import { go, place } from "./place.js";
-import { local, sentence } from "./words.js";
+import { local, sentence, typedTags } from "./words.js";
 
 const READERS = {
-  tags: (value) => value.split(/,|\s(?=#)/).map((tag) => tag.trim().replace(/^#+/, "")).filter(Boolean),
+  tags: typedTags,
+  scope: (value) => value.trim(),
   importance: Number,
   expires: (value) => (value ? new Date(value).toJSON() : null),
 };
@@ -20,7 +21,7 @@ function editor(title, memory, save, focus) {
   const submit = h("button", { class: "solid" }, "Save");
   const form = h("form", { class: "editor", autocomplete: "off", onsubmit: submitted, onkeydown: shortcut },
     field("Text", h("textarea", { name: "text", rows: 5, required: true, dir: "auto" }, memory.text)),
-    !memory.id && field("Scope", h("input", { name: "scope", value: memory.scope, required: true })),
+    !memory.id && field("Scope", h("input", { name: "scope", value: memory.scope, required: true, autocapitalize: "none" })),
     field("Tags", h("input", { name: "tags", value: memory.tags.join(", "), placeholder: "work, travel" })),
     field("Context", h("input", { name: "context", value: memory.context })),
     field("Importance, from 0 to 1", h("input", { name: "importance", type: "number", min: 0, max: 1, step: "any", required: true, value: memory.importance })),

@@ -3,7 +3,7 @@
 import { undoControl } from "./actions.js";
 import { command, loader, recalled, retain } from "./api.js";
 import { h, patch } from "./dom.js";
-import { button, choices, empty, failure, heading, quote, scopeName, summary } from "./parts.js";
+import { button, choices, empty, failure, heading, ownLines, quote, scopeName, summary } from "./parts.js";
 import { conversationHref, href, place } from "./place.js";
 import { capital, clock, count, date, number, percent } from "./words.js";
 
@@ -17,7 +17,7 @@ function entry(event, fresh) {
       h("time", { class: "quiet", datetime: event.at }, clock(event.at))),
     h("div", { class: "entry-body" },
       h("p", { class: "said" }, summary(event)),
-      event.details.before && h("p", { class: "quote before" }, h("span", { class: "unseen" }, "Before: "), h("del", null, h("bdi", null, event.details.before))),
+      event.details.before && h("p", { class: "quote before" }, h("span", { class: "unseen" }, "Before: "), h("del", null, ownLines(event.details.before))),
       event.memories.map((memory) => quote(memory, `${event.position}-${memory.id}`)),
       h("p", { class: "meta" },
         event.more > 0 && h("span", null, `and ${count(event.more, "more memory", "more memories")}`),

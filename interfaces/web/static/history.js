@@ -2,7 +2,7 @@
 
 import { undoControl } from "./actions.js";
 import { h } from "./dom.js";
-import { summary } from "./parts.js";
+import { ownLines, summary } from "./parts.js";
 import { conversationHref, place } from "./place.js";
 import { count, moment, number } from "./words.js";
 
@@ -41,7 +41,7 @@ export function life({ memory, history, omitted_events }) {
       h("li", { "data-key": `event-${event.position}`, class: event.undone_at ? "undone" : null },
         h("div", null,
           h("p", { class: "said" }, told(run, memory.id)),
-          versions.size > 1 && event.details.text && h("p", { class: "quote" }, h("bdi", null, event.details.text)),
+          versions.size > 1 && event.details.text && h("p", { class: "quote" }, ownLines(event.details.text)),
           h("p", { class: "meta" }, when(run),
             event.details.conversation && h("a", { href: conversationHref(event.details.conversation) }, "Open the conversation"))),
         !place.position && memory.status !== "erased" && event.kind !== "remembered" && undoControl(event)),

@@ -10,7 +10,7 @@ import { button, failure } from "./parts.js";
 import { go, href, onMove, place } from "./place.js";
 import { reviews } from "./reviews.js";
 import { scopePicker } from "./scopes.js";
-import { resume, signIn, signOut } from "./signin.js";
+import { signIn, signOut } from "./signin.js";
 import { themeButton } from "./theme.js";
 
 const POLL_MS = 1500;
@@ -24,7 +24,9 @@ const VIEWS = new Map([
   ["agents", ["Agents", agents]],
 ]);
 const built = new Map();
+const left = new Map(); // for each view, where the reader was in it
 let open = null;
+let address = null;
 let locked = false;
 
 const picker = scopePicker({ "aria-label": "Scope" });
@@ -44,17 +46,21 @@ function drawFrame() {
   return current;
 }
 
-function route() {
+function route(returning) {
   if (locked) return;
   if (place.scope !== session.scope) catchUp();
   const [name, build] = VIEWS.get(drawFrame());
   if (!built.has(name)) built.set(name, build());
+  if (open) left.set(open, { address, top: scrollY, focused: document.activeElement });
+  address = href({});
   if (open === built.get(name)) return open.moved();
   open = built.get(name);
   document.title = `${name} · Ebbtide`;
   fill(main, open.node);
-  scrollTo(0, 0);
-  (open.opened ?? open.refresh)();
+  const before = returning && left.get(open)?.address === address ? left.get(open) : null;
+  scrollTo(0, before?.top ?? 0);
+  before?.focused.focus({ preventScroll: true });
+  ((before ? open.resumed : open.opened) ?? open.refresh)();
 }
 
 // The open view is asked again only when the log has grown, or the server has come back.
@@ -99,7 +105,6 @@ addEventListener("keydown", (event) => {
 
 try {
   await loadSession();
-  resume();
   fill(tools, session.read_only && h("span", { class: "note" }, "Read-only"), picker.node, themeButton(), hasToken() && button("Sign out", signOut));
   onMove(route);
   route();

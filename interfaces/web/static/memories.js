@@ -47,5 +47,10 @@ export function memories() {
     [tiers, list, one].forEach((part) => part.refresh());
   }
 
-  return { node, moved, refresh };
+  function opened() {
+    refresh();
+    if (place.id) followSelection();
+  }
+
+  return { node, moved, refresh, opened };
 }

@@ -10,17 +10,20 @@ export function badge(memory) {
   return h("span", { class: `badge ${name}` }, current ? TIERS[name] : capital(name));
 }
 
-// `now` is the time that is being looked at. A hit has a score, and had not expired when it was found.
+// `now` is the time that is being looked at. A hit that was found by words had not expired.
 export function marks(memory, now) {
-  const over = memory.score == null && new Date(memory.expires) <= new Date(now ?? Date.now());
+  const over = (!memory.why || memory.why.id) && new Date(memory.expires) <= new Date(now ?? Date.now());
   return [
     memory.outdated_by && h("span", { class: "note warning" }, "Outdated"),
     memory.expires && h("span", { class: over ? "note warning" : "note" }, `${over ? "Expired" : "Expires"} ${moment(memory.expires)}`),
   ];
 }
 
+// Text in a block of its own, which is aligned and cut off as its script runs.
+export const ownLines = (text) => h("bdi", { class: "own-lines" }, text);
+
 export const memoryText = (memory) =>
-  memory.status === "erased" ? h("i", { class: "quiet" }, "Erased for good") : h("bdi", null, memory.passage ?? memory.text);
+  memory.status === "erased" ? h("i", { class: "quiet" }, "Erased for good") : ownLines(memory.passage ?? memory.text);
 
 export const scopeName = (scope) => !place.scope && scope != null && h("bdi", { class: "scope", title: "Scope" }, scope);
 

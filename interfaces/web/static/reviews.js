@@ -28,6 +28,7 @@ export function reviews() {
   const bulk = h("select", { "aria-label": "Verdict for the selected reviews", onchange: draw });
   const apply = action("Apply", () => answerChosen((verdict) => verdict.label === bulk.value), { class: "solid" });
   const tidy = button("Clear answered", () => clear((each) => !each.waiting));
+  const bar = h("div", { class: "panel bulk", tabindex: -1 }, h("label", { class: "check" }, all, "Select all"), tally, bulk, apply, tidy);
 
   const waiting = () => [...cards.values()].filter((each) => each.waiting);
   const selection = () => waiting().filter((each) => chosen.has(each.review.id));
@@ -49,6 +50,12 @@ export function reviews() {
   function restart() {
     total = null;
     clear(() => true);
+  }
+
+  // The reader has been away, perhaps to edit one of these memories.
+  function resumed() {
+    cards.forEach((each) => (each.stale = true));
+    clear(() => false);
   }
 
   async function undo(positions = []) {
@@ -95,7 +102,9 @@ export function reviews() {
     patch(tally, some.length ? `${number(some.length)} selected` : total !== null && `${number(total)} waiting`);
     all.checked = some.length > 0 && some.length === waiting().length;
     all.indeterminate = some.length > 0 && !all.checked;
+    const focused = document.activeElement;
     [all.disabled, bulk.disabled, apply.disabled, tidy.disabled] = [!waiting().length, !some.length, !bulk.value, waiting().length === cards.size];
+    if (focused.disabled) bar.focus({ preventScroll: true });
   }
 
   function draw() {
@@ -162,8 +171,8 @@ export function reviews() {
     heading("Reviews", "What the actors would not decide alone.", filter),
     !session.read_only && [
       h("p", { class: "keys" }, Object.entries(KEYS).map(([keys, does]) => [h("span", null, keys.split(" ").map((key) => [h("kbd", null, key), " "]), does), " "])),
-      h("div", { class: "panel bulk" }, h("label", { class: "check" }, all, "Select all"), tally, bulk, apply, tidy),
+      bar,
     ],
     list);
-  return { node, refresh, moved: restart, opened: restart };
+  return { node, refresh, moved: restart, opened: restart, resumed };
 }

@@ -6,13 +6,13 @@ import { add } from "./editor.js";
 import { badge, button, empty, failure, field, marks, memoryText, options, origin, scopeName } from "./parts.js";
 import { memoryHref, place } from "./place.js";
 import { scopePicker } from "./scopes.js";
-import { TIERS, count, date, number, percent } from "./words.js";
+import { TIERS, count, date, number, percent, typedTags } from "./words.js";
 
 const PAGE = 25;
 const TYPING_MS = 150;
 const STATUSES = { "": "Current", forgotten: "Forgotten", superseded: "Superseded", merged: "Merged", erased: "Erased", any: "Any" };
 const ORDERS = { "": "Newest", oldest: "Oldest", important: "Most important", energetic: "Most energy" };
-const REASONS = { keyword: "words", exact: "exact match", conflict: "contradicts a hit", successor: "outdating a hit", predecessor: "holding before a hit" };
+const REASONS = { id: "its id", keyword: "words", exact: "exact match", conflict: "contradicts a hit", successor: "outdating a hit", predecessor: "holding before a hit" };
 
 function reasons(why) {
   const shares = Object.entries(why).sort((a, b) => b[1] - a[1]);
@@ -61,7 +61,7 @@ export function search() {
   const suggestions = Object.fromEntries(["source", "author"].map((name) => [name, h("datalist", { id: `known-${name}` })]));
   const active = h("span", { class: "pill" });
   const tally = h("p", { class: "tally quiet", role: "status" });
-  const form = h("form", { role: "search", autocomplete: "off", oninput: edited, onreset: cleared, onsubmit: (event) => event.preventDefault() },
+  const form = h("form", { role: "search", autocomplete: "off", autocapitalize: "none", oninput: edited, onreset: cleared, onsubmit: (event) => event.preventDefault() },
     h("div", { class: "query-row" }, h("div", { class: "query" }, query, h("kbd", { "aria-hidden": "true" }, "/")),
       !session.read_only && adding),
     tally,
@@ -86,10 +86,11 @@ export function search() {
   const given = () => Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()));
 
   function parameters() {
-    const { since, until, ...rest } = given();
+    const { since, until, tags, source, ...rest } = given();
     const local = (day, time) => day && new Date(`${day}T${time}`).toJSON();
     const days = { since: local(since, "00:00"), until: local(until, "23:59:59.999") };
-    return { ...rest, ...days, scope: place.scope, position: place.position, offset, limit: PAGE };
+    const labels = { tags: tags && typedTags(tags).join(), source: source?.trim() };
+    return { ...rest, ...days, ...labels, scope: place.scope, position: place.position, offset, limit: PAGE };
   }
 
   function note() {
@@ -143,7 +144,7 @@ export function search() {
     for (const [name, list] of Object.entries(suggestions)) {
       patch(list, [...new Set(memories.map((memory) => memory[name]))].filter(Boolean).map((value) => h("option", { value })));
     }
-    fill(tally, mode === "id" ? "Found by its id" : mode ? `${more || offset ? `Hits ${range}` : count(memories.length, "hit")}, ${how}` : count(total, "memory", "memories"));
+    fill(tally, memories[0]?.why?.id ? "Found by its id" : mode ? `${more || offset ? `Hits ${range}` : count(memories.length, "hit")}, ${how}` : count(total, "memory", "memories"));
     patch(results,
       notice && h("p", { class: "notice" }, notice),
       weak && memories.length > 0 && h("p", { class: "notice" }, "Even the best hit is weak. The store may not hold the answer."),

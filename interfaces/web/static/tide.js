@@ -71,21 +71,25 @@ export function tide() {
   }
 
   function point(event) {
-    if (!event.buttons || !samples.length) return;
+    if (!samples.length) return;
     const box = plot.node.getBoundingClientRect();
     slider.value = Math.round(1 + ((event.clientX - box.left - INSET) / (box.width - 2 * INSET)) * (last() - 1));
     slide();
   }
 
   // A finger that lands on the chart may be about to scroll, so it travels only once it has moved sideways.
-  let landed = null;
+  let pressed = null;
+  let travelling = false;
   plot.node.addEventListener("pointerdown", (event) => {
-    landed = event.pointerType === "mouse" ? null : event;
-    if (!landed) point(event);
+    if (event.button !== 0) return;
+    [pressed, travelling] = [event, event.pointerType === "mouse"];
+    plot.node.setPointerCapture(event.pointerId);
+    if (travelling) point(event);
   });
   plot.node.addEventListener("pointermove", (event) => {
-    if (landed && Math.abs(event.clientX - landed.clientX) > Math.max(SWIPE_PX, 2 * Math.abs(event.clientY - landed.clientY))) landed = null;
-    if (!landed) point(event);
+    if (!plot.node.hasPointerCapture(event.pointerId)) return; // a drag that began elsewhere
+    travelling ||= Math.abs(event.clientX - pressed.clientX) > Math.max(SWIPE_PX, 2 * Math.abs(event.clientY - pressed.clientY));
+    if (travelling) point(event);
   });
 
   // The slider jumps to a finger at once, and must jump back if that finger scrolls.
