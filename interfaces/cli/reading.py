@@ -193,7 +193,7 @@ def show(id: str, store: str | None, as_json: bool) -> None:
         if as_json:
             print_json(asdict(record) | {"links": links, "history": history})
             return
-        if record.id != id:
+        if int(record.id[1:], 16) != int(id[1:], 16):  # an id may come without its leading zeros
             click.echo(f"{id} was merged into {record.id}.\n")
         click.echo(f"{printable(record.text) or '(erased)'}\n")
         _print_record(memory, record)
