@@ -1,6 +1,6 @@
 """An assistant that remembers each user, in a scope of their own.
 
-pip install ebbtide fastapi openai
+pip install fastapi openai
 export OPENAI_API_KEY=... ASSISTANT_MODEL=... ASSISTANT_USERS='{"a-long-secret": "ann"}'
 uvicorn --app-dir examples fastapi_assistant:app
 """

@@ -1,6 +1,6 @@
 """An agent of the OpenAI Agents SDK that is briefed from memory, and saves what it learns.
 
-pip install ebbtide openai-agents
+pip install openai-agents
 OPENAI_API_KEY=... ASSISTANT_MODEL=... python examples/openai_agent.py ann "I keep bees"
 """
 

@@ -1,6 +1,6 @@
 """A Pydantic AI agent that is briefed from memory, and saves what it learns.
 
-pip install ebbtide 'pydantic-ai-slim[openai]'
+pip install 'pydantic-ai-slim[openai]'
 OPENAI_API_KEY=... ASSISTANT_MODEL=... python examples/pydantic_ai_agent.py ann "I keep bees"
 """
 
