@@ -41,6 +41,8 @@ def decide(view: RuleView, policy: Policy, now: int) -> Iterator[Decision]:
             continue  # its key says what replaces it
         # Searching by words is the costly part. In bulk, a longer text's rivals are among its neighbours anyway.
         by_meaning = view.in_bulk(row) and view.index.documents.length[row] >= _LONGER_WORDS
+        if by_meaning and view.is_unlike_any(row):
+            continue
         among = [other for other, _ in view.neighbours(row, 0)]
         rivals = [other for other in view.near_identical(row, among, search=not by_meaning) if not m.keyed[other]]
         near = view.neighbours(row, policy.merge.ask_similarity)

@@ -1,12 +1,13 @@
 """Links memories that share entities and tags, a context and a tag, or meaning."""
 
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from ebbtide.actors.merge import joins_twins
 from ebbtide.actors.rule import Rule, confidence
 from ebbtide.actors.view import RuleView
 from ebbtide.events.base import Action, Basis, Decision, Link, LinkType
+from ebbtide.events.content import Content
 from ebbtide.events.policy import Policy
 from ebbtide.events.units import fixed
 from ebbtide.events.vocabulary import Linked
@@ -24,60 +25,68 @@ _REASONS = {
 _PER_MEMORY = 3  # it leaves room under the cap for the links of later memories
 _RARE = 8  # an entity with no more holders than this is a link by itself
 _RECENT = 24  # holders of a label that are looked at
-_BY_LABELS = fixed(0.7)
+_BY_LABELS, _A_POINT, _MOST_BY_LABELS = fixed(0.7), fixed(0.05), fixed(0.95)
 
 
 def decide(view: RuleView, policy: Policy, now: int) -> Iterator[Decision]:
     state, m, most = view.state, view.state.memories, policy.relate.max_links
-    for row in view.rows:
+    least = policy.relate.similarity
+    for row, content in view.contents():
         if m.automatic_links[row] >= most:
             continue
-        found = {other: ("shared_labels", strength, strength) for other, strength in _sharing_labels(view, row)}
-        for other, cosine in view.neighbours(row, policy.relate.similarity):
-            sure = confidence(cosine, policy.relate.similarity)
-            found[other] = max(
-                found.get(other, ("", 0, 0)), ("similar_meaning", sure, fixed(cosine)), key=lambda f: f[1]
-            )
+        # For each candidate: the confidence, its row, the reason and the strength.
+        found = {other: (by, other, "shared_labels", by) for other, by in _sharing_labels(view, row, content)}
+        for other, cosine in view.neighbours(row, least):
+            sure = confidence(cosine, least)
+            if other not in found or sure > found[other][0]:
+                found[other] = sure, other, "similar_meaning", fixed(cosine)
         # The best few are chosen before those already linked are left out, so a second look adds nothing.
         # The later of two memories makes the link, if both are in this pass.
-        mine = [other for other in found if other < row or not view.in_this_pass(other)]
-        best = sorted(mine, key=lambda other: (-found[other][1], -other))[:_PER_MEMORY]
-        linked = {edge.other for edge in edges(state, row)} if best else set()
+        mine = [each for other, each in found.items() if other < row or not view.in_this_pass(other)]
+        if not mine:
+            continue
+        linked = {edge.other for edge in edges(state, row)}
         chosen = [
-            other
-            for other in best
+            (sure, Link(other, LinkType.RELATED, strength), reason)
+            for sure, other, reason, strength in sorted(mine, reverse=True)[:_PER_MEMORY]
             if other not in linked and m.automatic_links[other] < most and not state.vetoed(Action.LINK, row, other)
         ][: most - m.automatic_links[row]]
-        for reason in dict.fromkeys(found[other][0] for other in chosen):
-            others = [other for other in chosen if found[other][0] == reason]
-            links = tuple(Link(other, LinkType.RELATED, found[other][2]) for other in others)
-            inputs = {"weakest": min(link.strength for link in links)}
-            yield Linked(row, links, b"", Basis(VERSION, reason, min(found[other][1] for other in others), inputs))
+        for reason in dict.fromkeys([reason for _, _, reason in chosen]):
+            sures, links, _ = zip(*[each for each in chosen if each[2] == reason], strict=True)
+            inputs = {"weakest": min([link.strength for link in links])}
+            yield Linked(row, links, b"", Basis(VERSION, reason, min(sures), inputs))
 
 
-def _sharing_labels(view: RuleView, row: int) -> Iterator[tuple[int, int]]:
-    content, m = view.content(row), view.state.memories
+def _sharing_labels(view: RuleView, row: int, content: Content) -> list[tuple[int, int]]:
+    if not (content.entities or content.tags):
+        return []
+    m = view.state.memories
     entities = [key(Field.ENTITY, entity.casefold()) for entity in content.entities if entity != content.author]
     if content.context and content.tags:
         entities.append(key(Field.CONTEXT, content.context))  # like an entity that is never rare
     if not entities:
-        return
+        return []
     holders = view.index.find(m.scope[row], entities + [key(Field.TAG, tag) for tag in content.tags])
-    points: Counter[int] = Counter()
-    for place, (rows, _) in enumerate(holders[: len(entities)]):
-        is_context = bool(content.context and content.tags) and place == len(entities) - 1
-        if len(rows) > 1:
-            near = _around(row, rows)
-            points.update(near * (2 if len(rows) <= _RARE and not is_context else 1))
-    for rows, _ in holders[len(entities) :]:
-        points.update(points.keys() & _around(row, rows))
-    for other, count in points.items():
-        if count >= 2 and other != row and m.status[other] == CURRENT:
-            yield other, min(_BY_LABELS + fixed(0.05) * (count - 2), fixed(0.95))
+    if len(holders) == 1 and len(holders[0][0]) > _RARE:
+        return []  # one common entity gives one point
+    points: dict[int, int] = {}
+    for place, (rows, _) in enumerate(holders):
+        is_tag, is_context = place >= len(entities), content.context and content.tags and place == len(entities) - 1
+        worth = 2 if len(rows) <= _RARE and not (is_tag or is_context) else 1
+        for other in _around(row, rows) if len(rows) > 1 else ():
+            if other in points:
+                points[other] += worth
+            elif not is_tag:
+                points[other] = worth
+    return [
+        (other, min(_BY_LABELS + _A_POINT * (count - 2), _MOST_BY_LABELS))
+        for other, count in points.items()
+        if count >= 2 and other != row and m.status[other] == CURRENT
+    ]
 
 
 def _around(row: int, rows: Array) -> list[int]:
-    place = int(rows.searchsorted(rows.dtype.type(row)))
+    place = bisect_left(rows.data, row)
     found: list[int] = rows[max(place - _RECENT, 0) : place + _RARE].tolist()
     return found
 

@@ -65,16 +65,24 @@ def worth_logging(state: State, findings: list[Outdated], now: int) -> list[Outd
 
 def decide(view: RuleView, policy: Policy, now: int) -> Iterator[Decision]:
     """A pair in conflict is a clear case. So is a text that announces a change and repeats most of an earlier one."""
-    for row in view.rows:
-        pairs = [
-            view.pair(row, rival) for rival in conflicts_of(view.state, row) if _is_disputed(view.state, row, rival)
-        ]
-        if announces_a_change(text := view.content(row).text):
-            close = (view.pair(row, other) for other in view.sharing_words(row, text, _SHARED_WORDS / 2))
-            pairs += [pair for pair in close if pair and pair.newer == row and _repeats_the_subject(pair)][:1]
-        for pair in dict.fromkeys(filter(None, pairs)):
+    for row, content in view.contents():
+        rivals = conflicts_of(view.state, row)
+        pairs = [view.pair(row, rival) for rival in rivals if _is_disputed(view.state, row, rival)] if rivals else []
+        if announces_a_change(content.text):
+            pairs.append(_with_its_subject(view, row, content.text))
+        for pair in dict.fromkeys(filter(None, pairs)) if pairs else ():
             if pair.newer == row or not view.in_this_pass(pair.newer):
                 yield Outdated(pair.older, pair.newer, Basis(VERSION, "change_in_wording", _BY_WORDING, {}))
+
+
+def _with_its_subject(view: RuleView, row: int, text: str) -> Pair | None:
+    """The closest earlier memory whose subject this text repeats."""
+    newness = view.state.newness
+    for other in view.sharing_words(row, text, _SHARED_WORDS / 2):
+        is_likely = newness(other) <= newness(row) and _repeats_the_subject(view.content(other).text, text)
+        if is_likely and (pair := view.pair(row, other)) and pair.newer == row:
+            return pair
+    return None
 
 
 def _is_disputed(state: State, row: int, rival: int) -> bool:
@@ -83,10 +91,10 @@ def _is_disputed(state: State, row: int, rival: int) -> bool:
     return asked is not None and state.queue.reviews[asked].reason in ("differs_in_value", "differs_in_polarity")
 
 
-def _repeats_the_subject(pair: Pair) -> bool:
-    older, newer = word_keys(pair.older_text), set(word_keys(pair.newer_text))
+def _repeats_the_subject(older_text: str, newer_text: str) -> bool:
+    older, newer = word_keys(older_text), set(word_keys(newer_text))
     shared = newer.intersection(older)
-    drops_something = len(shared) < len(older) or announces_an_ending(pair.newer_text)
+    drops_something = len(shared) < len(older) or announces_an_ending(newer_text)
     return drops_something and len(shared) >= max(2, _SHARED_WORDS * len(older)) and shared.issuperset(older[:2])
 
 

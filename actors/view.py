@@ -1,6 +1,6 @@
 """What a rule may read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -39,11 +39,20 @@ class RuleView:
 
     def in_bulk(self, row: int) -> bool:
         """Whether this memory is one of very many whose neighbours by meaning have been found."""
-        return len(self._nearby) > _BULK and self.index.documents.windows[row] > 0
+        return self._nearby.count > _BULK and self.index.documents.windows[row] > 0
+
+    def is_unlike_any(self, row: int) -> bool:
+        """Whether the search for many memories' neighbours has shown that nothing is nearly the same as this one."""
+        return self._nearby.is_unlike_any(row)
 
     def content(self, row: int) -> Content:
         """Its text is empty once it is erased."""
         return self._store.content(row) or Content("")
+
+    def contents(self) -> Iterator[tuple[int, Content]]:
+        """Each of `rows` with its content, which is much quicker than asking for each."""
+        found = zip(self.rows, self._store.contents(self.rows), strict=True)
+        return ((row, content or Content("")) for row, content in found)
 
     def neighbours(self, row: int, least: float) -> list[tuple[int, float]]:
         """Current memories at least that similar, closest first: by meaning, or without vectors by words."""
@@ -53,7 +62,8 @@ class RuleView:
             others = self.sharing_words(row, text, least - 0.1)
             overlaps = ((other, word_overlap(text, self.content(other).text)) for other in others)
             found = sorted((pair for pair in overlaps if pair[1] >= least), key=lambda pair: -pair[1])
-        return [pair for pair in found if self.state.memories.status[pair[0]] == CURRENT]
+        status = self.state.memories.status
+        return found and [pair for pair in found if status[pair[0]] == CURRENT]
 
     def near_identical(self, row: int, among: Iterable[int] = (), *, search: bool = True) -> list[int]:
         return near_identical(self._store, row, among, search=search)

@@ -24,12 +24,11 @@ def _is_stale(state: State, decision: Decision, seen: int, grown: set[int]) -> b
     """`grown` are the memories that this batch has merged twins into. They may take more, if the rule still agrees."""
     m, kind = state.memories, decision_kind(decision)
     exempt = grown if isinstance(decision, v.Merged) else ()
-    return state.meta.policy_position > seen or any(
-        max(m.revised[row], m.edited[row]) > seen
-        or (kind.rests_on_energy and m.last_use[row] > 0 and state.uses.position[m.last_use[row] - 1] > seen)
-        for row in kind.rows(decision)
-        if row not in exempt
-    )
+    for row in kind.rows(decision):
+        is_used = kind.rests_on_energy and m.last_use[row] > 0 and state.uses.position[m.last_use[row] - 1] > seen
+        if (m.revised[row] > seen or m.edited[row] > seen or is_used) and row not in exempt:
+            return True
+    return state.meta.policy_position > seen
 
 
 def allowed(state: State, decision: Decision) -> bool:
@@ -38,9 +37,10 @@ def allowed(state: State, decision: Decision) -> bool:
 
 def by_confidence(state: State, decision: Decision) -> list[Decision]:
     """The decision itself if it is confident enough, and otherwise the questions that stand for it."""
-    basis, kind = basis_of(decision), decision_kind(decision)
+    basis = basis_of(decision)
     if isinstance(decision, v.Asked) or not basis or basis.confidence >= fixed(state.meta.policy.confidence.act_from):
         return [decision]
+    kind = decision_kind(decision)
     questions = (v.Asked(Question.PROPOSAL, *subject, basis) for subject in kind.subjects(decision))
     return [question for question in questions if kind.worth_a_review and allowed(state, question)]
 

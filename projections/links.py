@@ -118,6 +118,8 @@ def kept_apart(state: State, row: int, other: int) -> bool:
 
 def edges(state: State, row: int) -> Iterator[Edge]:
     """The links of a memory's family, each pointing at the survivor on its other end."""
+    if not state.memories.last_link[row]:  # whatever was merged into it is linked to it
+        return
     for member in _members(state, row):
         for edge in own_edges(state, member):
             other = state.survivor(edge.other)

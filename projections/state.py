@@ -344,6 +344,8 @@ class State:
 
     def vetoed(self, action: Action, memory: int, other: int) -> bool:
         """An undo holds until one of the memories is edited."""
+        if not self.meta.vetoes:
+            return False
         since = self.meta.vetoes.get(pair(action, memory, other), 0)
         return since > max(self.memories.edited[memory], self.memories.edited[other])
 

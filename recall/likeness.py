@@ -12,7 +12,15 @@ from ebbtide.projections.energy import day_of
 from ebbtide.projections.links import conflicts_of
 from ebbtide.projections.state import CURRENT, State
 from ebbtide.recall.embedding import GuardedEmbedder
-from ebbtide.recall.neighbours import NEIGHBOURS, same_words, sharing_words, smallest, word_overlap, words_apart
+from ebbtide.recall.neighbours import (
+    NEIGHBOURS,
+    WORDS_APART,
+    same_words,
+    sharing_words,
+    smallest,
+    word_overlap,
+    words_apart,
+)
 from ebbtide.recall.records import Record, record_fields
 from ebbtide.store.store import Store
 from ebbtide.text import conflicts
@@ -23,7 +31,6 @@ from ebbtide.text.windows import windows
 from ebbtide.text.words import packed_words, word_keys
 
 _NEAR_IDENTICAL = 0.7
-_WORDS_APART = 4  # a date or an address is one value, and several words
 _WIDEST_VALUE = 7
 _SIMILAR_WORDS = 0.5
 _SIMILAR_MEANING = 0.7
@@ -54,12 +61,12 @@ def near_identical(store: Store, row: int, among: Iterable[int] = (), *, search:
     if len(twins) > NEIGHBOURS:
         alike = [documents[name].take(twins) == documents[name][row] for name in ("author", "conversation")]
         twins = twins[np.argsort(~(alike[0] & alike[1]), kind="stable")]
-    close = [other for other in among if words_apart(index, row, other) <= _WORDS_APART]
+    close = [other for other in among if words_apart(index, row, other) <= WORDS_APART]
     if search and (content := store.content(row)):
         # One value is much of a short text, and more so if it is a time or an address, which is several words.
         value = min(max(len(packed_words(chunk)) // 8 for chunk in content.text.split()), _WIDEST_VALUE)
         least = min(_NEAR_IDENTICAL, 1 - (value + 2) / max(documents.length[row], value + 3))
-        close += sharing_words(state, index, row, content.text, least, max(_WORDS_APART, value + 2))
+        close += sharing_words(state, index, row, content.text, least, max(WORDS_APART, value + 2))
     return list(dict.fromkeys((*twins[:NEIGHBOURS].tolist(), *close)))
 
 

@@ -12,13 +12,16 @@ from ebbtide.projections.table import Array
 from ebbtide.text.words import word_keys
 
 NEIGHBOURS = 8
+WORDS_APART = 4  # the most for near-identical texts: a date or an address is one value, and several words
 
 _KEPT = NEIGHBOURS + 1
+_NONE = -2  # in place of a cosine
 _EXACT_POOL = 8_192
 _FEW_QUERIES = 256
 _SHORTLIST = 96
 _PROBES = 4
 _BLOCK_CELLS = 1 << 18
+_MOST_UNRANKED = 1 << 16
 _RARE_WORDS = 4
 _POSTINGS_READ = 256
 
@@ -37,11 +40,14 @@ def smallest(distances: Array, count: int) -> Array:
 
 
 class _Closest:
-    """Collects the close pairs that comparisons find."""
+    """Keeps the closest pairs that comparisons find. They are ranked as they come, as all would fill gigabytes."""
 
-    def __init__(self, windows: Windows, pool: Array, least: float, pause: Callable[[], None]) -> None:
-        self._windows, self._pool, self._least, self._pause = windows, pool, least, pause
+    def __init__(self, windows: Windows, pool: Array, queries: Array, least: float, pause: Callable[[], None]) -> None:
+        self._windows, self._pool, self._queries, self._least, self._pause = windows, pool, queries, least, pause
+        self._places = np.zeros((len(queries), _KEPT), np.int32)
+        self._cosines = np.full((len(queries), _KEPT), _NONE, np.float32)
         self._found: list[tuple[Array, Array, Array]] = []
+        self._unranked = 0
 
     def compare(self, asking: Array, members: Array) -> None:
         """Both are places in the pool."""
@@ -57,17 +63,26 @@ class _Closest:
                     best = np.argpartition(cosines, -_KEPT, axis=1)[:, -_KEPT:]
                     close = (best + len(part) * np.arange(len(block))[:, None]).ravel()
                 self._found.append((block[close // len(part)], part[close % len(part)], cosines.ravel()[close]))
+                self._unranked += len(close)
+                if self._unranked > _MOST_UNRANKED:
+                    self.ranked()
 
-    def ranked(self, queries: Array) -> tuple[Array, Array]:
-        places, cosines = np.zeros((len(queries), _KEPT), np.int32), np.full((len(queries), _KEPT), -2, np.float32)
+    def ranked(self) -> tuple[Array, Array]:
         if self._found:
             asking, others, values = map(np.concatenate, zip(*self._found, strict=True))
+            self._found, self._unranked, asking = [], 0, self._queries.searchsorted(asking)
+            touched = np.unique(asking)
+            held, ranks = np.nonzero(self._cosines[touched] > _NONE)
+            earlier = touched[held], ranks
+            asking = np.concatenate((earlier[0], asking))
+            others = np.concatenate((self._places[earlier], others))
+            values = np.concatenate((self._cosines[earlier], values))
             order = np.argsort(asking - values.astype(np.float64) / 4, kind="stable")  # by query, then closeness
             asking = asking[order]
             rank = np.arange(len(asking)) - asking.searchsorted(asking)
-            cells, order = (queries.searchsorted(asking[rank < _KEPT]), rank[rank < _KEPT]), order[rank < _KEPT]
-            places[cells], cosines[cells] = others[order], values[order]
-        return places, cosines
+            cells, order = (asking[rank < _KEPT], rank[rank < _KEPT]), order[rank < _KEPT]
+            self._places[cells], self._cosines[cells] = others[order], values[order]
+        return self._places, self._cosines
 
 
 def nearest(
@@ -78,8 +93,8 @@ def nearest(
     Exact for a small pool. In a large one, a few queries each scan the sign bits; many are compared only
     within the cells around sampled pivots. `pause` is called between small pieces of work.
     """
-    closest, everyone = _Closest(windows, pool, least, pause), np.arange(len(pool), dtype=np.int32)
     queries = queries.astype(np.int32)
+    closest, everyone = _Closest(windows, pool, queries, least, pause), np.arange(len(pool), dtype=np.int32)
     if len(pool) <= _EXACT_POOL:
         closest.compare(queries, everyone)
     elif len(queries) <= _FEW_QUERIES:
@@ -98,7 +113,7 @@ def nearest(
         homes, probes = _by_cell(everyone, cells[:, :1], len(pivots)), _by_cell(queries, cells[queries], len(pivots))
         for members, asking in zip(homes, probes, strict=True):
             closest.compare(asking, members)
-    return closest.ranked(queries)
+    return closest.ranked()
 
 
 def _closest_pivots(windows: Windows, pool: Array, pivots: Array, pause: Callable[[], None]) -> Array:
@@ -166,6 +181,15 @@ def words_apart(index: Index, row: int, other: int) -> int:
     low, high = index.documents.sketch_low, index.documents.sketch_high
     a, b = low[row] << 64 | high[row], low[other] << 64 | high[other]
     return max((a & ~b).bit_count(), (b & ~a).bit_count())
+
+
+def all_words_apart(index: Index, rows: Array, others: Array) -> Array:
+    """`words_apart` for many pairs."""
+    ours, theirs = np.zeros((2, len(rows)), np.uint8)
+    for sketch in (index.documents["sketch_low"], index.documents["sketch_high"]):
+        a, b = sketch.take(rows), sketch.take(others)
+        ours, theirs = ours + np.bitwise_count(a & ~b), theirs + np.bitwise_count(b & ~a)
+    return np.asarray(np.maximum(ours, theirs))
 
 
 def word_overlap(first: str, second: str) -> float:

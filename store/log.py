@@ -105,7 +105,8 @@ class ScratchLog:
         return [*shared, *self._records[start : start + limit - len(shared)]]
 
     def fetch(self, positions: Sequence[int]) -> list[bytes]:
-        return [self.records(position - 1, 1)[0] for position in positions]
+        shared = iter(self._base.fetch([each for each in positions if each <= self._length]) if self._base else ())
+        return [next(shared) if each <= self._length else self._records[each - self._length - 1] for each in positions]
 
     def checkpoint(self, name: str) -> int:
         inherited = min(self._base.checkpoint(name), self._length) if self._base else 0

@@ -226,7 +226,8 @@ class Store:
         """The search index, brought up to the state."""
         index, state = self._own_index(), self.state
         if index.changes_seen != state.changes.size or index.embedder_position != state.meta.embedder_position:
-            self.index_rows(state.memories.size, UnsealedCache())
+            if not index.is_untouched(state):
+                self.index_rows(state.memories.size, UnsealedCache())
             index.changes_seen = state.changes.size
         return index
 

@@ -48,9 +48,13 @@ class Statement:
 
     def has_the_values_of(self, other: "Statement") -> bool:
         """Whether both have sentences, with the same numbers and no name in the place of another."""
-        if not (self.form and other.form) or wording.numbers(self.text) != wording.numbers(other.text):
+        if wording.numbers(self.text) != wording.numbers(other.text) or not (self._has_words and other._has_words):
             return False
         return self._is_named_in(other) or other._is_named_in(self)
+
+    @property
+    def _has_words(self) -> bool:
+        return any(map(str.isalpha, self.prose)) or bool(self.form)  # a form is slow to make
 
     def _is_named_in(self, other: "Statement") -> bool:
         text = folded(other.text)

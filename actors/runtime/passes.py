@@ -18,7 +18,7 @@ from ebbtide.projections.tiers import changes_until
 from ebbtide.store.store import Store
 
 _BATCH = 64
-_SLICE_SECONDS = 0.0003
+_SLICE_SECONDS = 0.0006
 _LONGEST_SLICE = 64
 _FRUITLESS_TRIES = 3
 _REST_SECONDS = 0.2
@@ -100,11 +100,11 @@ class RuleWorker(Worker):
             raise PostponedError
 
     def _work_through(self, context: PassContext, rows: Array, positions: Array) -> None:
-        in_pass = np.zeros(rows.max() + 1, bool)
-        in_pass[rows] = True
+        in_pass = bytearray(rows.max() + 1)
+        np.frombuffer(in_pass, bool)[rows] = True
 
         def decided(some: list[int]) -> _Decided:
-            return self._slices(context, some, lambda row: row < len(in_pass) and bool(in_pass[row]))
+            return self._slices(context, some, lambda row: row < len(in_pass) and in_pass[row] > 0)
 
         start, batch = 0, []
         for done, proposals in decided(rows.tolist()):
@@ -143,7 +143,7 @@ class RuleWorker(Worker):
             done = stop
             if not rule.is_custom:
                 brief = time.perf_counter() - began < _SLICE_SECONDS
-                size = min(size + 1, _LONGEST_SLICE) if brief else max(size // 2, 1)
+                size = min(size + 1 + size // 4, _LONGEST_SLICE) if brief else max(size // 2, 1)
             yield done, proposals
 
     def _propose(

@@ -109,16 +109,15 @@ class DecisionKind(MemoryKind[D]):
 
     def allowed(self, state: State, event: D) -> bool:
         m = state.memories
-        return all(
-            m.status[row] == m.status[other] == CURRENT
-            and m.scope[row] == m.scope[other]
-            and not state.vetoed(action, row, other)
-            for action, row, other in self.subjects(event)
-        ) and self.fits(state, event)
+        for action, row, other in self.subjects(event):
+            is_pair = m.status[row] == m.status[other] == CURRENT and m.scope[row] == m.scope[other]
+            if not is_pair or state.vetoed(action, row, other):
+                return False
+        return self.fits(state, event)
 
     def rows(self, event: D) -> set[int]:
-        return {row for _, *both in self.subjects(event) for row in both}
+        return {row for subject in self.subjects(event) for row in subject[1:]}
 
 
 def decision_kind(decision: Decision) -> DecisionKind[Any]:
-    return cast(DecisionKind[Any], KINDS[type(decision)])
+    return cast("DecisionKind[Any]", KINDS[type(decision)])

@@ -66,9 +66,10 @@ class Linked(DecisionKind[v.Linked]):
     def fits(self, state: State, event: v.Linked) -> bool:
         counts, most = state.memories.automatic_links, state.meta.policy.relate.max_links
         taken = {(edge.other, state.links.type[edge.entry]) for edge in links.edges(state, event.memory)}
-        return counts[event.memory] + len(event.links) <= most and not any(
-            counts[link.other] >= most or (link.other, link.type) in taken for link in event.links
-        )
+        for link in event.links:
+            if counts[link.other] >= most or (link.other, link.type) in taken:
+                return False
+        return bool(counts[event.memory] + len(event.links) <= most)
 
     def rerun(self, event: v.Linked, run: Rerun) -> None:
         for link in event.links:

@@ -23,6 +23,7 @@ from ebbtide.text.words import folded, language_and_words, word_keys
 DEBATES = 1 << 32  # added to a scope's number for its debates, so that their words are counted apart
 
 _KEPT_EXTREMES = 8
+_GLANCED_AT = 256
 _OF_CONTENT = (
     *("length", "asks", "language", "mention", "mention_amount", "bag"),
     *("sketch_low", "sketch_high", "author", "conversation", "before", "after"),
@@ -190,6 +191,17 @@ class Index:
         forked.documents, forked.windows = self.documents.fork(), self.windows.fork()
         forked.labels, forked.postings = self.labels.fork(), self.postings.fork()
         return forked
+
+    def is_untouched(self, state: State) -> bool:
+        """Whether a glance shows that `stale` would find nothing, as after a link or a recall."""
+        documents, m, changes = self.documents, state.memories, state.changes
+        is_few = self.changes_seen and changes.size - self.changes_seen <= _GLANCED_AT
+        if not is_few or documents.size < m.size or self.embedder_position != state.meta.embedder_position:
+            return False
+        for row in changes.memory[self.changes_seen : changes.size]:
+            if m.owner[row] or documents.revised[row] != m.revised[row] or documents.vector[row] != m.vector[row]:
+                return False
+        return True
 
     def stale(self, state: State) -> tuple[Array, Array]:
         """Make room for the state's memories. Returns those whose content, and whose vectors, differ here."""

@@ -36,6 +36,9 @@ class _NoKeys:
     def unseal(self, owner, sealed, position):
         return sealed
 
+    def unseal_all(self, owners, seals, positions):
+        return list(seals)
+
 
 class Given:
     """A store in memory that holds these events. Memories are numbered from 0, and positions from 2."""

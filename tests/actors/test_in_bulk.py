@@ -1,0 +1,58 @@
+"""What spares work in a large consolidation changes none of its decisions."""
+
+import random
+
+import numpy as np
+
+from ebbtide.actors import view
+from ebbtide.projections.search.index import Index
+from ebbtide.projections.search.vectors import Windows, quantised
+from ebbtide.recall import neighbours
+from ebbtide.recall.neighbour_cache import NeighbourCache
+
+from support import WordEmbedder
+
+
+def notes():
+    """Most are unlike any other. The rest restate, contradict or rephrase one."""
+    chance = random.Random(3)
+    words = ["".join(chance.choices("bdgkmprtaeiou", k=7)) for _ in range(3000)]
+    texts = [f"The {' '.join(chance.sample(words, 12))} is 5" for _ in range(120)]
+    texts += [f"{text.lower()}." for text in texts[:10]] + [text.replace("5", "7") for text in texts[10:20]]
+    texts += [f"{text} {' '.join(chance.sample(words, 2))}" for text in texts[20:30]]
+    return [{"text": text} for text in texts]
+
+
+def test_memories_that_are_unlike_any_other_are_skipped_and_none_else(open_memory, monkeypatch):
+    def decided(name):
+        memory = open_memory(name, embedder=WordEmbedder(dimensions=256))
+        memory.remember_many(notes())
+        return memory.consolidate().counts, memory.digest()
+
+    monkeypatch.setattr(view, "_BULK", 0)
+    answers, is_unlike_any = [], NeighbourCache.is_unlike_any
+    monkeypatch.setattr(NeighbourCache, "is_unlike_any", lambda *a: answers.append(is_unlike_any(*a)) or answers[-1])
+    counts, digest = decided("quick")
+    assert sum(answers) >= 80 and counts["merged"] == 10 and counts["asked"] >= 15
+    monkeypatch.setattr(NeighbourCache, "is_unlike_any", lambda *_: False)
+    monkeypatch.setattr(Index, "is_untouched", lambda *_: False)
+    assert decided("plain") == (counts, digest)
+
+
+def test_words_apart_is_the_same_for_many_pairs_as_for_one(memory):
+    memory.remember_many(notes())
+    with memory._store as store:
+        index, (rows, others) = store.index(), np.random.default_rng(1).integers(150, size=(2, 500))
+    plain = [neighbours.words_apart(index, *pair) for pair in zip(rows.tolist(), others.tolist(), strict=True)]
+    assert neighbours.all_words_apart(index, rows, others).tolist() == plain
+
+
+def test_neighbours_that_are_ranked_as_they_come_are_those_of_one_ranking(monkeypatch):
+    windows, pool = Windows(16), np.arange(900)
+    windows.append(pool, quantised(np.random.default_rng(2).standard_normal((900, 16))))
+    monkeypatch.setattr(neighbours, "_EXACT_POOL", 100)
+    found = []
+    for most in (10**9, 50):
+        monkeypatch.setattr(neighbours, "_MOST_UNRANKED", most)
+        found.append([part.tolist() for part in neighbours.nearest(windows, pool, pool[::2], 0.3, lambda: None)])
+    assert found[0] == found[1] and [places[0] for places in found[0][0]] == pool[::2].tolist()
