@@ -28,6 +28,7 @@ def _contents(index: Index, state: State) -> Iterator[tuple[str, list[Array]]]:
     windows = index.windows_of(rows)
     yield "vectors", [column[windows] for column in index.windows.arrays().values()]
     yield "leftover vectors", [np.array(np.count_nonzero(index.windows["scale"]))]
+    yield "signs", [np.array(index.windows.planes.hold(index.windows["codes"]))]
     postings = [
         column
         for segment in index.postings.compacted()

@@ -49,8 +49,8 @@ def energy_of(state: State, row: int, now: int) -> float:
 
 def energies(state: State, rows: Array, now: int) -> Array:
     m = state.memories
-    seconds = np.maximum(now - m["used_at"][rows], 0) / SECOND_US
-    return np.asarray(_formula(state.meta.policy.energy, m["uses"][rows], m["strength"][rows], seconds))
+    seconds = np.maximum(now - m["used_at"].take(rows), 0) / SECOND_US
+    return np.asarray(_formula(state.meta.policy.energy, m["uses"].take(rows), m["strength"].take(rows), seconds))
 
 
 def review_priority(policy: DecayPolicy, level: Array) -> Array:

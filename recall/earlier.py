@@ -16,7 +16,8 @@ from ebbtide.recall.likeness import same_subject
 from ebbtide.recall.meaning import closeness
 from ebbtide.recall.population import Population
 from ebbtide.recall.records import Record, record
-from ebbtide.recall.shortlist import Shortlist, distinct
+from ebbtide.recall.selection import distinct
+from ebbtide.recall.shortlist import Shortlist
 from ebbtide.store.store import Store
 from ebbtide.text import conflicts, wording
 from ebbtide.text.languages import language_of

@@ -24,7 +24,8 @@ from ebbtide.recall.keyword import Matches
 from ebbtide.recall.meaning import closeness
 from ebbtide.recall.passages import passage
 from ebbtide.recall.population import Population
-from ebbtide.recall.shortlist import Shortlist, distinct
+from ebbtide.recall.selection import distinct
+from ebbtide.recall.shortlist import Shortlist
 from ebbtide.store.store import Store
 from ebbtide.text.languages import ENGLISH, language_of
 from ebbtide.text.requests import only_acknowledges, sentences, share_asking, without_code

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from ebbtide.text.words import Term
 
 _K1, _B = 1.2, 0.75
 _GUESSED, _GUESSED_BESIDE_EXACT = 0.7, 0.15  # what a word is worth that a typo seems to stand for
-_NOBODY = np.zeros(0, np.intp), np.zeros(0, np.uint8)
+_NOBODY = np.zeros(0, np.uint32), np.zeros(0, np.uint8)
 # Each memory's two sums share one integer: BM25 in the high bits, so that it orders them, and coverage in
 # the low ones. In a large scope the cost is in walking that array, and this keeps it to four bytes a memory.
 _COVERAGE_BITS = 12
@@ -26,35 +25,30 @@ class Matches:
     """How the allowed memories match a query's words. The statistics are those of the whole population."""
 
     def __init__(self, population: Population, allowed: Array, terms: list[Term]) -> None:
-        count, lengths = population.size, population.index.documents["length"]
+        count = population.size
         found = [each for each in _looked_up(population, terms) if len(each.rows) or not each.is_optional]
         # No word is rarer than the rarest.
-        holders = (max(len(each.rows) + len(each.guessed_rows), 1) for each in found)
+        holders = [max(len(each.rows) + len(each.guessed_rows), 1) for each in found]
         rarities = [math.log(1 + (count - held + 0.5) / (held + 0.5)) for held in holders]
-        shares = [rarity / sum(rarities) for rarity in rarities]
-        steps = [math.ceil(share * _COVERAGE_SCALE) for share in shares]
-
-        def add(rows: Array, counts: Array, share: float, step: int) -> None:
-            if len(rows):
-                often = counts.astype(np.float32)
-                damping = lengths.take(rows).astype(np.float32) * (_K1 * _B / population.mean_length) + _K1 * (1 - _B)
-                score = (often * (share * _SCORE_SCALE) / (often + damping)).astype(np.uint32)
-                np.add.at(self.sums, rows, (score << _COVERAGE_BITS) + (step + (1 << _COVERAGE_BITS)))
-
+        total, whole, words = sum(rarities), 0, []
         self.allowed = allowed
-        self.sums = np.zeros(len(allowed), np.uint32)
         self.labels: Array | None = None  # the coverage of each memory's tags and context
-        for share, step, each in zip(shares, steps, found, strict=True):
-            add(each.rows, each.counts, share, step)
-            worth = _GUESSED_BESIDE_EXACT if len(each.rows) else _GUESSED
-            add(each.guessed_rows, each.guessed_counts, share * worth, int(step * _GUESSED))
+        for rarity, each in zip(rarities, found, strict=True):
+            share = rarity / total
+            whole += (step := math.ceil(share * _COVERAGE_SCALE))
+            words.append((each.rows, each.counts, share, step))
+            if len(each.guessed_rows):
+                worth = _GUESSED_BESIDE_EXACT if len(each.rows) else _GUESSED
+                words.append((each.guessed_rows, each.guessed_counts, share * worth, int(step * _GUESSED)))
             if len(each.labelled):
                 self.labels = np.zeros(len(allowed), np.float32) if self.labels is None else self.labels
                 self.labels[each.labelled] += share
-        if allowed is not population.mask:
-            self.sums *= allowed
-        self._best = max(int(self.sums.max()) >> _COVERAGE_BITS, 1)
-        self._whole = max(sum(steps), 1)
+        self.sums = np.zeros(len(allowed), np.uint32)
+        if words:
+            rows, earned = _scored(population, words)
+            np.add.at(self.sums, rows, earned if allowed is population.mask else earned * allowed.take(rows))
+        self._best = max(self.sums.item(self.sums.argmax()) >> _COVERAGE_BITS, 1) if words else 1
+        self._whole = max(whole, 1)
 
     def bm25(self, rows: Array) -> Array:
         """As a share of the best."""
@@ -76,23 +70,43 @@ class _Holders(NamedTuple):
     is_optional: bool
 
 
+def _scored(population: Population, words: list[tuple[Array, Array, float, int]]) -> tuple[Array, Array]:
+    """The postings of all the words end to end, and what each adds to its memory's sums."""
+    rows, counts, shares, steps = zip(*words, strict=True)
+    sizes, joined = list(map(len, rows)), np.concatenate(rows, dtype=np.intp)
+    often = np.concatenate(counts, dtype=np.float32)
+    # Signed, because numpy converts those to and from floats several at a time.
+    damped = population.index.documents["length"].view(np.int32).take(joined).astype(np.float32)
+    damped *= _K1 * _B / population.mean_length
+    damped += _K1 * (1 - _B)
+    damped += often
+    often *= np.array([share * _SCORE_SCALE for share in shares], np.float32).repeat(sizes)
+    often /= damped
+    sums = often.astype(np.int32).view(np.uint32)
+    sums <<= _COVERAGE_BITS
+    sums += np.array([step + (1 << _COVERAGE_BITS) for step in steps], np.uint32).repeat(sizes)
+    return joined, sums
+
+
 def _looked_up(population: Population, terms: list[Term]) -> Iterator[_Holders]:
-    groups = [
-        keys for term in terms for keys in (term.keys, term.guesses, tuple(map(as_label, term.keys + term.guesses)))
-    ]
-    postings = iter(population.postings([key for keys in groups for key in keys]))
-    joined = (_union(list(islice(postings, len(keys)))) for keys in groups)
-    for term, (rows, counts), (guessed, often), (labelled, _) in zip(terms, joined, joined, joined, strict=True):
+    has_labels = population.index.labels.size > 0
+    labels = [tuple(map(as_label, term.keys + term.guesses)) if has_labels else () for term in terms]
+    keys = [key for term, more in zip(terms, labels, strict=True) for key in term.keys + term.guesses + more]
+    postings = dict(zip(keys, population.postings(keys), strict=True))
+    for term, more in zip(terms, labels, strict=True):
+        rows, counts = _union(postings, term.keys)
+        guessed, often = _union(postings, term.guesses)
         if len(guessed) and len(rows):
             guessed, often = (values[~np.isin(guessed, rows)] for values in (guessed, often))
-        yield _Holders(rows, counts, guessed, often, labelled, term.is_optional)
+        yield _Holders(rows, counts, guessed, often, _union(postings, more)[0], term.is_optional)
 
 
-def _union(postings: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """A memory that is in several counts as in the first."""
-    postings = [each for each in postings if len(each[0])]
-    if len(postings) < 2:
-        return postings[0] if postings else _NOBODY
-    rows, counts = map(np.concatenate, zip(*postings, strict=True))
+def _union(postings: dict[int, tuple[Array, Array]], keys: tuple[int, ...]) -> tuple[Array, Array]:
+    """A memory that holds several of the keys counts as for the first."""
+    if len(keys) < 2:
+        return postings[keys[0]] if keys else _NOBODY
+    if len(held := [postings[key] for key in keys if len(postings[key][0])]) < 2:
+        return held[0] if held else _NOBODY
+    rows, counts = map(np.concatenate, zip(*held, strict=True))
     rows, firsts = np.unique(rows, return_index=True)
     return rows, counts[firsts]

@@ -15,9 +15,9 @@ from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.recall.neighbours import (
     NEIGHBOURS,
     WORDS_APART,
+    by_signs,
     same_words,
     sharing_words,
-    smallest,
     word_overlap,
     words_apart,
 )
@@ -131,7 +131,7 @@ def similar_to(store: Store, model: GuardedEmbedder, row: int, now: int) -> list
         if vector is not None and table.dimensions == len(vector) and table.size:
             wanted = (m["scope"] == m.scope[row]) & (m["status"] == CURRENT)
             pool = np.flatnonzero(wanted.take(table["memory"]))
-            close = pool[smallest(table.distances(table.probe(vector))[pool], 16 * NEIGHBOURS)]
+            close = by_signs(table, pool, vector, 16 * NEIGHBOURS)
             for other, cosine in zip(table["memory"][close], table.dots(close, vector[None])[:, 0], strict=True):
                 if cosine >= _SIMILAR_MEANING and other != row:
                     found[int(other)] = "similar", min(float(cosine), 1.0)

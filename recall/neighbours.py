@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ebbtide.projections.search.index import Index
+from ebbtide.projections.search.planes import bitmap
 from ebbtide.projections.search.vectors import Windows
 from ebbtide.projections.state import CURRENT, State
 from ebbtide.projections.table import Array
@@ -26,17 +27,14 @@ _RARE_WORDS = 4
 _POSTINGS_READ = 256
 
 
-def smallest(distances: Array, count: int) -> Array:
-    """The places of about `count` of the smallest small integers, ascending by place."""
-    if len(distances) <= count:
-        return np.arange(len(distances))
-    # A strided sample gives the cut, which is far cheaper than a selection over everything.
-    stride = max(count // 64, 1) | 1
-    tally = np.cumsum(np.bincount(distances[::stride])) * stride
-    found = np.flatnonzero(distances <= int(tally.searchsorted(count)))
-    if len(found) > count * 5 // 4:
-        found = np.sort(found[np.argsort(distances[found], kind="stable")[:count]])
-    return found
+def by_signs(windows: Windows, pool: Array, vector: Array, count: int) -> Array:
+    """Up to `count` windows of a pool: those whose signs are most like the vector's."""
+    if len(pool) > _EXACT_POOL:
+        pool = windows.votes(vector).leaders(bitmap(pool, windows.size), max(20 * count, len(pool) // 100))
+    if len(pool) <= count:
+        return pool
+    distances = windows.distances(vector, pool)
+    return np.asarray(pool[np.lexsort((windows["memory"].take(pool), distances))[:count]])
 
 
 class _Closest:
@@ -100,13 +98,8 @@ def nearest(
     elif len(queries) <= _FEW_QUERIES:
         place_of = np.full(windows.size, -1, np.int32)
         place_of[pool] = everyone
-        dense = len(pool) * 10 > len(place_of) * 9
-        for i, probe in enumerate(map(windows.probe, windows.floats(pool[queries]))):
-            if dense:
-                close = place_of[smallest(windows.distances(probe)[: len(place_of)], _SHORTLIST)]
-            else:
-                close = smallest(windows.distances(probe, pool), _SHORTLIST)
-            closest.compare(queries[i : i + 1], close[close >= 0])
+        for i, vector in enumerate(windows.floats(pool[queries])):
+            closest.compare(queries[i : i + 1], np.sort(place_of[by_signs(windows, pool, vector, _SHORTLIST)]))
     else:
         pivots = windows.floats(pool[:: int(np.sqrt(len(pool)) / 2)])
         cells = _closest_pivots(windows, pool, pivots, pause)

@@ -5,6 +5,7 @@ import numpy as np
 from ebbtide.events.lazy import lazy
 from ebbtide.events.units import to_datetime
 from ebbtide.projections.search.index import Index
+from ebbtide.projections.search.planes import bitmap
 from ebbtide.projections.state import CURRENT, Change, State
 from ebbtide.projections.table import Array
 
@@ -42,6 +43,10 @@ class _Part:
     @lazy
     def windows(self) -> Array:
         return self._index.windows_of(self.rows)
+
+    @lazy
+    def window_bits(self) -> Array:
+        return bitmap(self.windows, self._index.windows.size)
 
     @lazy
     def unembedded(self) -> Array:
@@ -107,6 +112,7 @@ class Population:
         self._newer = _Part(state, index, mask[self._recent :].nonzero()[0] + self._recent)
         self._parts = [part for part in (self._older, self._newer) if len(part.rows)]
         self._last_centre: _Centre | None = before._last_centre if before else None
+        self._last_postings: dict[int, tuple[Array, Array]] = {}
         self._table, self._position, self._changes = index.windows, state.position, state.changes.size
         self.size = len(self._older.rows) + len(self._newer.rows)
         self.trust = self.size / (self.size + _PRIOR)
@@ -160,20 +166,24 @@ class Population:
         return 2 * sum(part.foreign[0] for part in self._parts) > max(self.size, _PRIOR)
 
     def postings(self, keys: list[int]) -> list[tuple[Array, Array]]:
-        """For each key, the memories that hold it, and how often each does."""
-        size, index, found = len(self.mask), self.index, []
-        for parts in zip(*(index.find(scope, keys) for scope in self.scopes), strict=True):
+        """For each key, the memories that hold it, and how often each does.
+
+        The last answer is kept, since a query's words are looked up to find its typos, and then to score them.
+        """
+        found, size, index = self._last_postings, len(self.mask), self.index
+        found = {key: found[key] for key in keys if key in found}
+        new = [key for key in keys if key not in found]
+        for key, *parts in zip(new, *(index.find(scope, new) for scope in self.scopes if new), strict=True):
             rows, counts = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-            if len(rows):
-                rows = rows.astype(np.intp)
             if len(rows) and self.size < index.documents.size:
                 current = self.mask.take(rows, mode="clip")
                 if size < index.documents.size:
                     current &= rows < size
-                if not current.all():
+                if np.count_nonzero(current) < len(rows):
                     rows, counts = rows[current], counts[current]
-            found.append((rows, counts))
-        return found
+            found[key] = rows, counts
+        self._last_postings = found
+        return [found[key] for key in keys]
 
     @lazy
     def window_count(self) -> int:
@@ -182,6 +192,13 @@ class Population:
     @lazy
     def windows(self) -> Array:
         return np.concatenate((self._older.windows, self._newer.windows))
+
+    @lazy
+    def window_bits(self) -> Array:
+        """The windows as a bitmap."""
+        older, bits = self._older.window_bits, bitmap(self._newer.windows, self._table.size)
+        bits[: len(older)] |= older
+        return bits
 
     @lazy
     def unembedded(self) -> Array:
@@ -201,6 +218,10 @@ class Population:
         if not (last and last.trust == trust and np.array_equal(last.windows, windows)):
             last = self._last_centre = _Centre(self.index, windows, trust)
         return last
+
+    @property
+    def sampled_windows(self) -> Array:
+        return self._centre.windows
 
     @property
     def mean_vector(self) -> Array:

@@ -16,7 +16,8 @@ from ebbtide.recall.keyword import Matches
 from ebbtide.recall.meaning import closeness
 from ebbtide.recall.population import Population
 from ebbtide.recall.query import Query
-from ebbtide.recall.shortlist import Shortlist, distinct, largest
+from ebbtide.recall.selection import distinct, largest
+from ebbtide.recall.shortlist import Shortlist
 from ebbtide.recall.turns import Turns
 from ebbtide.recall.weights import WEIGHTS
 from ebbtide.text.languages import ENGLISH, OTHER
@@ -38,12 +39,13 @@ class _Own(NamedTuple):
 
     rows: Array
     keyword: Array
+    coverage: Array
     meaning: Array
     evidence: Array
 
 
 def _peak(values: Array) -> float:
-    return max(float(values.max(initial=0)), 1e-9)
+    return max(float(values[values.argmax()]), 1e-9) if len(values) else 1e-9
 
 
 class Ranking:
@@ -77,7 +79,25 @@ class Ranking:
 
     def _own(self, rows: Array) -> _Own:
         coverage = self._matches.coverage(rows)
-        keyword, meaning = self._matches.bm25(rows), np.zeros(len(rows), np.float32)
+        people, keyword = self._population, self._matches.bm25(rows)
+        legibility = self._legibility(rows)
+        if self._vector is not None and not len(people.unembedded) and isinstance(legibility, float):
+            meaning, cosine = closeness(people, rows, self._vector, WEIGHTS.centre, WEIGHTS.spread)
+            evidence = cosine + coverage / 2
+        else:
+            meaning, evidence = self._with_doubt(rows, keyword, coverage, legibility)
+        if self._matches.labels is not None:
+            evidence += np.minimum(self._matches.labels.take(rows), 1 - coverage) / 2
+        if self._days:
+            kept = np.where(self._days.elsewhere.take(rows), np.float32(_OF_OTHER_DAYS), 1)
+            keyword, meaning, evidence = keyword * kept, meaning * kept, evidence * kept
+        return _Own(rows, keyword, coverage, meaning, evidence)
+
+    def _with_doubt(
+        self, rows: Array, keyword: Array, coverage: Array, legibility: Array | float
+    ) -> tuple[Array, Array]:
+        """Meaning and evidence, where words must stand in for a meaning that is missing or could not be read."""
+        meaning = np.zeros(len(rows), np.float32)
         by_words = np.where(coverage > 0, self._model.floor + coverage / 2, 0)  # with no vector, any word is evidence
         evidence = by_words.copy()
         if self._vector is not None:
@@ -86,17 +106,10 @@ class Ranking:
                 self._population, rows[embedded], self._vector, WEIGHTS.centre, WEIGHTS.spread
             )
             evidence[embedded] = cosine + coverage[embedded] / 2
-            # Words stand in for a meaning that is missing, or that the model could not read.
-            doubt = 1 - embedded * self._legibility(rows)
-            if doubt.any():
-                meaning += doubt * (keyword * coverage * (_peak(meaning) if meaning.any() else 1) - meaning)
-                evidence += doubt * (by_words - evidence)
-        if self._matches.labels is not None:
-            evidence += np.minimum(self._matches.labels.take(rows), 1 - coverage) / 2
-        if self._days:
-            kept = np.where(self._days.elsewhere.take(rows), np.float32(_OF_OTHER_DAYS), 1)
-            keyword, meaning, evidence = keyword * kept, meaning * kept, evidence * kept
-        return _Own(rows, keyword, meaning, evidence)
+            doubt = 1 - embedded * legibility
+            meaning += doubt * (keyword * coverage * (_peak(meaning) if meaning.any() else 1) - meaning)
+            evidence += doubt * (by_words - evidence)
+        return meaning, evidence
 
     def _legibility(self, rows: Array) -> Array | float:
         """How far the model is believed about each. An English one gets a little from other Latin-script languages."""
@@ -160,7 +173,7 @@ class Ranking:
         score[~admitted] = 0
 
         # Context and importance never bury an exact match, nor push the most relevant memory below third.
-        lift = _peak(score) * ((self._matches.coverage(rows) > 0.999) & (relevance >= 0.9))
+        lift = _peak(score) * ((own.coverage > 0.999) & (relevance >= 0.9))
         best = int(relevance.argmax())
         if len(rows) > 3 and admitted[best]:
             lift[best] += max(np.partition(score + lift, -3)[-3] - score[best] - lift[best], 0) * 1.001
@@ -181,13 +194,13 @@ class Ranking:
 
     def _trust_in_words(self, own: _Own) -> float:
         """A word or two in common is often chance: across languages, and among facts that the model saw whole."""
-        documents, best = self._population.index.documents, own.rows[[own.keyword.argmax()]]
         if self._vector is None:
             return 1.0
-        coverage = float(self._matches.coverage(best)[0])
-        if not self._model.reads_only_english and documents.language[best[0]] != self._query.language:
+        documents, place = self._population.index.documents, own.keyword.argmax()
+        best, coverage = own.rows.item(place), float(own.coverage[place])
+        if not self._model.reads_only_english and documents.language[best] != self._query.language:
             return coverage
-        return 1.0 if documents.conversation[best[0]] or documents.length[best[0]] > _SHORT_FACT else coverage**2
+        return 1.0 if documents.conversation[best] or documents.length[best] > _SHORT_FACT else coverage**2
 
     def _adjusted(self, rows: Array, relevance: Array, turns: Turns, parts: dict[str, Array]) -> Array:
         """The score. What each further signal adds to it goes into `parts`."""
@@ -215,13 +228,13 @@ class Ranking:
         if self._by_author is not None:
             gain = 2 * max(_peak(score), 0.5) if self._query.only_author else WEIGHTS.author * (score + 1e-3)
             add("author", gain * self._by_author.take(rows))
-        add("importance", score * WEIGHTS.importance * (state.memories["importance"].take(rows) / ONE))
+        add("importance", score * (state.memories["importance"].take(rows) * (WEIGHTS.importance / ONE)))
         add("energy", score * WEIGHTS.energy * np.minimum(energies(state, rows, self._now), 1))
         return score
 
     def _admitted(self, own: _Own, turns: Turns) -> Array:
         """Which candidates are related to the query at all."""
-        coverage, query = self._matches.coverage(own.rows), self._query
+        coverage, query = own.coverage, self._query
         admitted: Array = (
             (own.evidence >= self._model.floor) | (coverage >= 0.5) | ((own.keyword > 0.999) & (coverage >= 0.3))
         )
@@ -235,9 +248,11 @@ class Ranking:
             if mask is not None and named:
                 admitted |= mask.take(own.rows)
         # The best two need only beat what chance gives, which is less among few memories than among many.
-        best = np.argsort(-own.evidence, kind="stable")[:2]
-        admitted[best] |= own.evidence[best] >= self._model.chance + 0.05 * math.log10(self._population.size)
-        if own.evidence.max() >= self._model.on_topic or query.names_author:
-            weak = np.append(own.evidence >= self._model.weak, False)
+        rest, chance = own.evidence.copy(), self._model.chance + 0.05 * math.log10(self._population.size)
+        for _ in range(2):
+            if rest[best := rest.argmax()] >= chance:
+                admitted[best], rest[best] = True, -1
+        if _peak(own.evidence) >= self._model.on_topic or query.names_author:
+            weak = np.concatenate((own.evidence >= self._model.weak, [False]))
             admitted |= weak[:-1] | weak[turns.before] | weak[turns.after]
         return admitted

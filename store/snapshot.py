@@ -19,7 +19,7 @@ from ebbtide.projections.table import Array, Table
 from ebbtide.store.files import replacing
 
 SNAPSHOT_FILE = "snapshot"
-FOLD_VERSION = 8  # raise it whenever a fold, a table or the analysis of text changes
+FOLD_VERSION = 9  # raise it whenever a fold, a table or the analysis of text changes
 
 _MAGIC = f"ebbtide snapshot {FOLD_VERSION} {sys.byteorder}\n".encode()
 _ALIGN = 64
@@ -56,7 +56,8 @@ class _Manifest(msgspec.Struct):
 
 
 def _tables(state: State, index: Index) -> dict[str, Table]:
-    return state.tables() | {"documents": index.documents, "labels": index.labels, "windows": index.windows}
+    vectors: dict[str, Table] = {"windows": index.windows, "planes": index.windows.planes}
+    return state.tables() | {"documents": index.documents, "labels": index.labels} | vectors
 
 
 def write(folder: Path, snapshot: Snapshot) -> None:

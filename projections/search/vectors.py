@@ -1,12 +1,13 @@
 """Vectors: int8 codes with a scale, and their sign bits for a quick first scan."""
 
+from typing import Self
+
 import numpy as np
 
+from ebbtide.projections.search.planes import Planes, Votes
 from ebbtide.projections.table import Array, Column, Table, column
 
-Probe = list[tuple[str, np.uint64, np.uint64]]  # for each column of signs: its name, the signs, and which count
-
-_SCAN_BLOCK = 16_384  # keeps the scan's temporaries in the cache
+_VOTERS = 31  # the most that five binary digits can count
 
 
 def _layout(dimensions: int) -> np.dtype[np.void]:
@@ -28,13 +29,8 @@ def unpacked(stored: bytes, dimensions: int) -> Array:
 
 
 def _packed_bits(flags: Array) -> Array:
-    packed = np.zeros((len(flags), -(-flags.shape[1] // 64) * 8), np.uint8)
-    packed[:, : -(-flags.shape[1] // 8)] = np.packbits(flags, axis=1)
-    return packed.view(np.uint64)
-
-
-def bits_in(probe: Probe) -> int:
-    return sum(int(mask).bit_count() for _, _, mask in probe)
+    packed = np.packbits(flags, axis=1)
+    return (np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))) if packed.shape[1] % 8 else packed).view(np.uint64)
 
 
 class Windows(Table):
@@ -45,22 +41,28 @@ class Windows(Table):
 
     def __init__(self, dimensions: int) -> None:
         self.dimensions = dimensions
-        # A column for each 64 signs, since numpy scans long columns far faster than short rows.
-        self._signs = [f"signs{word}" for word in range(-(-dimensions // 64))]
-        super().__init__(codes=Column("i1", (max(dimensions, 1),)), **dict.fromkeys(self._signs, Column("u8")))
+        self.planes = Planes(dimensions)  # the signs again: these are quick to scan, and those below to pick from
+        super().__init__(codes=Column("i1", (max(dimensions, 1),)), signs=Column("u8", (-(-dimensions // 64) or 1,)))
+
+    def fork(self) -> Self:
+        forked = super().fork()
+        forked.planes = self.planes.fork()
+        return forked
 
     def append(self, memories: Array, records: Array) -> int:
-        first = self.add(len(records))
+        first, positive = self.add(len(records)), records["codes"] > 0
         self["memory"][first:] = memories
         self["scale"][first:] = records["scale"]
         self["codes"][first:] = records["codes"]
-        for name, signs in zip(self._signs, _packed_bits(records["codes"] > 0).T, strict=True):
-            self[name][first:] = signs
+        self["signs"][first:] = _packed_bits(positive)
+        self.planes.put(first, positive)
         return first
 
     def drop(self, windows: Array) -> None:
-        for array in self.arrays().values():
-            array[windows] = 0
+        if len(windows):
+            self.planes.clear(windows)
+            for array in self.arrays().values():
+                array[windows] = 0
 
     def floats(self, windows: Array) -> Array:
         vectors: Array = self["codes"].take(windows, axis=0).astype(np.float32)
@@ -77,24 +79,16 @@ class Windows(Table):
         products *= self["scale"].take(windows)[:, None]
         return products
 
-    def probe(self, vector: Array) -> Probe:
-        """A vector's signs over its larger components, since small ones are mostly noise. The most telling first."""
+    def votes(self, vector: Array) -> Votes:
+        """A rough measure of how close every window is."""
+        return self.planes.votes(vector, _VOTERS, self.size)
+
+    def distances(self, vector: Array, windows: Array) -> Array:
+        """A finer one: how many signs differ, over the vector's larger components, as small ones are mostly noise."""
         sizes = np.abs(vector)
         cut = len(sizes) * 2 // 5
-        signs, masks = _packed_bits(np.stack((vector > 0, sizes >= np.partition(sizes, cut)[cut])))
-        weights = np.add.reduceat(sizes * sizes, np.arange(0, len(sizes), 64))
-        return [(self._signs[word], signs[word], masks[word]) for word in np.argsort(-weights, kind="stable").tolist()]
-
-    def distances(self, probe: Probe, windows: Array | None = None) -> Array:
-        """How many signs differ from those of a probe, or of a part of one."""
-        count = self.size if windows is None else len(windows)
-        found: Array = np.zeros(count, np.uint8 if bits_in(probe) < 255 else np.uint16)
-        columns = [self[name] if windows is None else self[name].take(windows) for name, _, _ in probe]
-        for start in range(0, len(found), _SCAN_BLOCK):
-            total = found[start : start + _SCAN_BLOCK]
-            scratch = np.empty(len(total), np.uint64)
-            for stored, (_, sign, mask) in zip(columns, probe, strict=True):
-                np.bitwise_xor(stored[start : start + _SCAN_BLOCK], sign, out=scratch)
-                scratch &= mask
-                total += np.bitwise_count(scratch)
-        return found
+        signs, counted = _packed_bits(np.array((vector > 0, sizes >= np.partition(sizes, cut)[cut])))[:, :, None]
+        # A row for each 64 signs, since numpy goes along long rows far faster than short ones.
+        differing = np.bitwise_xor(self["signs"].take(windows, axis=0).T, signs, order="C")
+        differing &= counted
+        return np.asarray(np.bitwise_count(differing).sum(axis=0, dtype=np.uint16))
