@@ -5,24 +5,31 @@ import re
 import shlex
 from contextlib import ExitStack
 from datetime import timedelta
+from functools import cache
 from shutil import which
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from ebbtide.interfaces.mcp.server import Server
+
 from support import ROOT, run_cli, wait_for
 from support.web import debated, lived_in, serving, talked
 
 QUIET = ("background-networking", "component-update", "sync", "quic", "gpu")
+FEW_PROCESSES = ("--process-per-site", "--in-process-gpu", "--enable-features=NetworkServiceInProcess2")
 MARKUP = "<img src=x onerror=alert(1)><b class=planted>\"'&amp;</b>"
 PHONE = {"width": 375, "height": 700}
 TOKEN = "a+token/for-home=0123456789"
 
 # The page asks for news every 1.5 seconds, which the tests need not sit through.
 QUICK_POLL = "{ const wait = setTimeout; window.setTimeout = (call, ms) => wait(call, ms === 1500 ? 250 : ms) }"
+FALL_SILENT = "() => { fetch = () => new Promise(() => {}); sessionStorage.clear(); localStorage.clear() }"
 OUT_OF_TAB_ORDER = """[...document.querySelectorAll("main *")]
     .filter((node) => (node.onclick || node.onchange || node.matches("a, summary")) && node.tabIndex < 0)
     .map((node) => node.outerHTML)"""
+AXE_FAULTS = """axe.run({ preload: false, resultTypes: ["violations"] })
+    .then(({ violations }) => violations.flatMap(({ id, nodes }) => nodes.map((node) => [id, node.html])))"""
 AXE = ROOT / "tests/typescript/node_modules/axe-core/axe.min.js"
 
 expect.set_options(timeout=20_000)
@@ -39,35 +46,61 @@ def browser():
     if not path:
         give_up("needs Chromium: put `chromium-headless-shell` or `chromium` on PATH, or set EBBTIDE_TEST_CHROMIUM")
     with sync_playwright() as playwright:
-        flags = [*(f"--disable-{name}" for name in QUIET), "--no-first-run"]
+        flags = [*(f"--disable-{name}" for name in QUIET), "--no-first-run", *FEW_PROCESSES]
         with playwright.chromium.launch(executable_path=path, args=flags) as launched:
             yield launched
 
 
+@pytest.fixture(scope="module")
+def tabs(browser):
+    """One tab for the mouse and one for touch. Opening a tab costs more than most tests do."""
+
+    @cache
+    def tab(touch):
+        context = browser.new_context(locale="en-US", timezone_id="UTC", has_touch=touch, is_mobile=touch)
+        context.add_init_script(QUICK_POLL)
+        return context.new_page()
+
+    return tab
+
+
+def leave(page, listeners):
+    """The next test gets the tab as if it were new."""
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
+    page.evaluate(FALL_SILENT)
+    page.unroute_all()
+    page.context.set_offline(False)
+    page.mouse.move(0, 0)
+
+
 @pytest.fixture
-def visit(browser, memory):
+def visit(tabs, memory, monkeypatch):
     """Serves the test's store and opens the page. `expected` has words of the console errors that the test provokes."""
+    monkeypatch.setattr(Server, "add_tool", lambda *_, **__: None)  # the page calls none, and they are slow to build
     problems = []
     with ExitStack() as stack:
 
         def open_page(fragment="", *, width=1280, scheme="light", touch=False, expected=(), **options):
-            url = stack.enter_context(serving(memory, **options))
-            size = PHONE if touch else {"width": width, "height": 900}
-            context = browser.new_context(
-                viewport=size, color_scheme=scheme, locale="en-US", timezone_id="UTC", has_touch=touch, is_mobile=touch
-            )
-            stack.callback(context.close)
-            context.add_init_script(QUICK_POLL)
-            page = context.new_page()
+            url, page = stack.enter_context(serving(memory, **options)), tabs(touch)
+            page.set_viewport_size(PHONE if touch else {"width": width, "height": 900})
+            page.emulate_media(color_scheme=scheme)
 
             def logged(message):
                 if message.type == "error" and not any(words in message.text for words in expected):
                     problems.append(message.text)
 
-            page.on("console", logged)
-            page.on("pageerror", problems.append)
-            page.on("dialog", lambda dialog: problems.append(dialog.message) or dialog.dismiss())
-            page.on("request", lambda request: request.url.startswith(url) or problems.append(request.url))
+            listeners = {
+                "console": logged,
+                "pageerror": lambda error: problems.append(error),
+                "dialog": lambda dialog: problems.append(dialog.message) or dialog.dismiss(),
+                "request": lambda request: request.url.startswith(url) or problems.append(request.url),
+            }
+            if page.url.startswith(f"{url}/"):  # the same port again, where a new fragment alone would load nothing
+                page.goto("about:blank")
+            for event, listener in listeners.items():
+                page.on(event, listener)
+            stack.callback(leave, page, listeners)
             page.goto(f"{url}/#{fragment}")
             return page
 
@@ -164,11 +197,6 @@ def test_search_gives_reasons_obeys_filters_and_counts_no_use(memory, ids, visit
     assert memory.position == position
 
 
-def test_a_hit_shows_its_context(memory, visit):
-    memory.remember("The code is 7714", context="Boiler > <b>Service</b>")
-    expect(visit().locator(".meta .context")).to_have_text("Boiler > <b>Service</b>")
-
-
 def test_long_lists_are_paged(memory, visit):
     for saved in memory.remember_many({"text": f"Note number {n}"} for n in range(40))[:10]:
         memory.forget(saved.id)
@@ -211,26 +239,26 @@ def test_the_feed_is_live_and_undoes(memory, ids, visit):
     expect(page.locator(".toast")).to_contain_text("(forgotten) depends on it; undo that first")
 
 
-def test_a_review_marks_the_differing_words_and_takes_a_verdict(memory, ids, visit):
-    page = visit("view=reviews")
+def test_a_review_marks_the_differing_words_and_each_verdict_is_undone(memory, ids, visit):
+    before, page = memory.list("home"), visit("view=reviews")
     expect(page.locator("mark")).to_have_text(["5432", "5433"])
     older, newer = (side.bounding_box() for side in page.locator(".review").first.locator(".side").all())
     assert older["y"] == newer["y"]
     assert older["x"] + older["width"] < newer["x"]
     expect(page.locator("nav .pill")).to_have_text("2")  # with the fading one
-    press(page, "The newer is right")
-    expect(page.locator(".review")).to_have_count(1)
-    assert memory.get(ids.old).superseded_by == ids.new
-    press(page.locator(".toast"), "Undo")
-    expect(page.locator(".toast")).to_contain_text("Undid")
-    assert memory.get(ids.old).status == "current"
-    expect(page.locator(".review")).to_have_count(2)
-    press(page, "Keep it fresh")
-    expect(page.locator(".review")).to_have_count(1)
-    assert memory.get(ids.fading).uses == 1
-    press(page.locator(".toast"), "Undo")
-    expect(page.locator(".review")).to_have_count(2)
-    assert memory.get(ids.fading).uses == 0
+    for label, has_worked in (
+        ("The newer is right", lambda: memory.get(ids.old).superseded_by == ids.new),
+        ("Merge", lambda: memory.get(ids.old).id == memory.get(ids.new).id),
+        ("Let it fade", lambda: memory.get(ids.fading).uses == 0),
+        ("Keep it fresh", lambda: memory.get(ids.fading).uses == 1),
+    ):
+        press(page, label)
+        expect(page.locator(".review")).to_have_count(1)
+        assert has_worked(), label
+        press(page.locator(".toast"), "Undo")
+        expect(page.locator(".toast")).to_contain_text("Undid")
+        expect(page.locator(".review")).to_have_count(2)
+        assert memory.list("home") == before
 
 
 def test_forgetting_can_be_taken_back_and_erasing_is_off_by_default(memory, ids, visit):
@@ -303,7 +331,7 @@ def test_the_keyboard_alone_is_enough(memory, ids, visit):
     expect(page.locator(".when")).to_contain_text(f"Position {memory.position - 1} of {memory.position}")
 
 
-def test_markup_stays_text_everywhere(memory, visit):
+def test_markup_stays_text_everywhere_and_the_browser_refuses_to_parse_any(memory, visit):
     labels = dict.fromkeys(("scope", "context", "author", "source"), MARKUP)
     labels |= {"tags": [MARKUP], "entities": [MARKUP], "metadata": {MARKUP: MARKUP}}
     first, second = (memory.remember(f"{MARKUP} the server uses port {port}", **labels).id for port in (80, 81))
@@ -312,14 +340,15 @@ def test_markup_stays_text_everywhere(memory, visit):
     debate = memory.decisions.open(MARKUP, scope=MARKUP).id
     memory.decisions.argue(debate, MARKUP, MARKUP, position=MARKUP, role=MARKUP)
     memory.decisions.decide(debate, MARKUP, 0.5, reasoning_trace=[MARKUP])
-    page = visit(f"id={first}", allow_erase=True)
+    page = visit(f"id={first}", allow_erase=True, expected=["TrustedHTML"])
 
     def shown_as_text(*selectors):
         for selector in selectors:
             expect(page.locator(selector).first).to_contain_text(MARKUP)
         expect(page.locator(".planted, img[src=x]")).to_have_count(0)
 
-    shown_as_text(".hit-text", ".hit .tag", ".hit .scope", ".detail h2", ".facts", ".neighbour", ".tools select")
+    shown_as_text(".hit-text", ".hit .tag", ".hit .scope", ".hit .context", ".tools select")
+    shown_as_text(".detail h2", ".facts", ".neighbour")
     press(page, "Erase…")
     shown_as_text("dialog")
     press(page, "Cancel")
@@ -329,6 +358,8 @@ def test_markup_stays_text_everywhere(memory, visit):
         shown_as_text(selector)
     page.locator(".debate summary").click()
     shown_as_text(".debate summary", ".transcript", ".course")
+    outcome = page.evaluate("() => { try { document.body.innerHTML = '<b>x</b>' } catch (e) { return e.name } }")
+    assert outcome == "TypeError"
 
 
 def test_text_that_runs_from_right_to_left_begins_at_the_right(memory, visit):
@@ -343,12 +374,6 @@ def test_text_that_runs_from_right_to_left_begins_at_the_right(memory, visit):
     }"""
     for text in (".hit-text bdi", ".detail h2 bdi", ".neighbour > :last-child bdi"):
         assert page.locator(text).first.evaluate(gap) < 1, text
-
-
-def test_the_browser_itself_refuses_to_parse_text_as_markup(visit):
-    page = visit(expected=["TrustedHTML"])
-    outcome = page.evaluate("() => { try { document.body.innerHTML = '<b>x</b>' } catch (e) { return e.name } }")
-    assert outcome == "TypeError"
 
 
 def test_the_page_asks_for_a_token_and_shows_only_its_scopes(memory, ids, visit):
@@ -500,16 +525,6 @@ def test_either_side_can_be_the_right_one_and_undo_puts_all_back(memory, clock, 
         assert memory.list() == before
 
 
-def test_undo_brings_back_a_merged_pair_and_a_fading_memory(memory, ids, visit):
-    before, page = memory.list("home"), visit("view=reviews")
-    for label in ("Merge", "Let it fade", "Keep it fresh"):
-        press(page, label)
-        expect(page.locator(".review")).to_have_count(1)
-        press(page.locator(".toast"), "Undo")
-        expect(page.locator(".review")).to_have_count(2)
-        assert memory.list("home") == before
-
-
 @either_hand
 def test_no_card_moves_when_one_arrives_or_is_answered(memory, clock, visit, touch):
     conflicts(memory, clock, 3)
@@ -533,13 +548,14 @@ def test_sixty_reviews_take_one_verdict_and_one_undo(memory, clock, visit, touch
     conflicts(memory, clock, 60)
     page = visit("view=reviews", touch=touch)
     expect(page.locator(".review")).to_have_count(60)
-    page.get_by_label("Select all").check()
+    bar = page.locator(".bulk")
+    bar.get_by_label("Select all").check()
     page.locator(".review input").first.uncheck()
     page.reload()
-    page.get_by_label("Verdict for the selected").select_option(label="The older is right (59)")
-    press(page, "Apply")
+    bar.get_by_label("Verdict for the selected").select_option(label="The older is right (59)")
+    press(bar, "Apply")
     expect(page.locator(".card")).to_have_count(1)
-    expect(page.locator(".bulk")).to_be_focused()  # Apply has nothing left to do
+    expect(bar).to_be_focused()  # Apply has nothing left to do
     assert [record.text[-1] for record in memory.list(status="superseded")] == ["2"] * 59
     press(page.locator(".toast"), "Undo")
     expect(page.locator(".review")).to_have_count(60)
@@ -566,10 +582,14 @@ def test_looking_at_a_memory_and_coming_back_keeps_the_place_in_the_queue(memory
     link.tap()
     expect(page.locator(".detail")).to_be_focused()
     expect(page.get_by_role("button", name="Forget")).to_be_in_viewport()
-    memory.update(page.locator(".detail code").first.inner_text(), tags=["checked"])
     page.go_back()
     expect(link).to_be_focused()
     assert link.bounding_box() == where
+    link.tap()
+    memory.update(page.locator(".detail code").first.inner_text(), pinned=True)
+    memory.consolidate(actors="promote")
+    page.go_back()
+    expect(page.locator(".card").nth(3)).to_contain_text("Long-term")
 
 
 def test_a_card_that_was_answered_does_not_go_on_quoting_an_erased_memory(memory, ids, visit):
@@ -888,8 +908,7 @@ def test_axe_finds_nothing_and_tab_reaches_every_control(memory, ids, visit, sch
     def check(drawn):
         expect(page.locator(drawn).first).to_be_visible()
         expect(page.locator("[aria-busy]")).to_have_count(0)
-        found = page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })")["violations"]
-        faults.extend((drawn, fault["id"], node["html"][:120]) for fault in found for node in fault["nodes"])
+        faults.extend((drawn, rule, html[:120]) for rule, html in page.evaluate(AXE_FAULTS))
         faults.extend((drawn, "no key reaches it", html[:120]) for html in page.evaluate(OUT_OF_TAB_ORDER))
 
     check(".energy-plot svg")
