@@ -26,10 +26,14 @@ class _Queue(Struct):
     kind: str | None = None
     limit: Annotated[int, Meta(ge=1, le=200)] = 20
     shown: str = ""  # ids, with spaces between
+    erased_after: Annotated[int, Meta(ge=0, le=2**53)] | None = None  # a position
 
 
 def queue(call: Call) -> object:
-    """`waiting` names those of `shown` that still wait, even if others have pushed them off this page."""
+    """`waiting` names those of `shown` that still wait, even if others have pushed them off this page.
+
+    `erased` names the memories erased after `erased_after`, which a card must not go on quoting.
+    """
     wanted = call.arguments(_Queue)
     with opened(call.memory) as view:
         position, last_erase = view.store.state.position, view.store.state.meta.last_erase
@@ -39,12 +43,14 @@ def queue(call: Call) -> object:
         for review in call.memory.reviews(scope, kind=wanted.kind, limit=wanted.limit + 1)
     ]
     found.sort(key=lambda review: -review.worth)
+    erasures = [] if wanted.erased_after is None else call.memory.events(wanted.erased_after, kind="erased", limit=None)
     with opened(call.memory) as view:
         state, in_scope = view.store.state, view.mask(call.scopes(wanted.scope))
         waiting, by_kind = (
             still_waiting(state, in_scope, wanted.shown.split(), view.now),
             counts(state, in_scope, view.now),
         )
+        erased = [id for event in erasures for id in event.ids if id.startswith("m") and in_scope[view.row(id)]]
     return {
         "reviews": [_shown(call, review) for review in found[: wanted.limit]],
         "more": len(found) > wanted.limit,
@@ -52,6 +58,7 @@ def queue(call: Call) -> object:
         "waiting": list(waiting),
         "position": position,
         "last_erase": last_erase,
+        "erased": erased,
     }
 
 

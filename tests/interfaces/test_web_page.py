@@ -595,9 +595,11 @@ def test_looking_at_a_memory_and_coming_back_keeps_the_place_in_the_queue(memory
 def test_a_card_that_was_answered_does_not_go_on_quoting_an_erased_memory(memory, ids, visit):
     page = visit("view=reviews")
     press(page, "Keep both")
-    expect(page.locator(".settled")).to_contain_text("5432")
+    press(page, "Let it fade")
+    expect(page.locator(".settled")).to_contain_text(["5432", "noodle"])
     memory.erase(ids.old)
     expect(page.locator("main")).not_to_contain_text("5432")
+    expect(page.locator(".settled")).to_contain_text("noodle")  # the others stay
 
 
 # Memories
@@ -686,13 +688,13 @@ def test_a_date_can_be_gone_to(ids, visit, touch):
 
 
 def test_filters_and_selection_survive_a_reload_and_a_redraw(memory, visit):
-    wanted = {"scope": "project:shop", "tags": ["Infra"], "source": "wiki", "author": "Ines"}
+    wanted = {"scope": "project:/srv/shop", "tags": ["Infra"], "source": "wiki", "author": "Ines"}
     id = memory.remember("The proxy is on port 81", **wanted).id
     for name, other in {"scope": "default", "tags": ["other"], "source": "mail", "author": "Omar"}.items():
         memory.remember(f"The proxy with another {name}", **wanted | {name: other})
     page = visit()
     page.get_by_text("Filters").click()
-    page.get_by_label("Project").select_option("project:shop")
+    page.get_by_label("Project").select_option(label="shop (project:/srv/shop)")
     for label, typed in (("Search memories", "proxy"), ("Tags", "#infra"), ("Source", "wiki "), ("Author", "ines")):
         page.get_by_label(label).fill(typed)
     expect(page.locator(".hit-text")).to_have_text(["The proxy is on port 81"])

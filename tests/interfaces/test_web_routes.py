@@ -213,6 +213,9 @@ def test_a_token_is_shown_and_counted_only_its_scopes(memory, clock, ids, connec
     assert other.used not in found(client, q=other.used)
     assert read(client, "reviews", shown=" ".join(review.id for review in memory.reviews("vault")))["waiting"] == []
     assert seen["session"]["flags"] is None
+    for id in (other.stale, ids.stale):
+        memory.erase(id)
+    assert read(client, "reviews", erased_after=0)["erased"] == [ids.stale]
     assert "secret" in json.dumps(everything(connect(memory, EVERY), ids))
 
 

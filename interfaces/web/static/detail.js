@@ -9,7 +9,7 @@ import { energy } from "./energy.js";
 import { offerErase } from "./erase.js";
 import { graph } from "./graph.js";
 import { life } from "./history.js";
-import { action, badge, button, empty, marks, memoryText, quote, tags } from "./parts.js";
+import { action, badge, button, empty, marks, memoryText, quote, scopeChip, tags } from "./parts.js";
 import { conversationHref, href, memoryHref, place } from "./place.js";
 import { count, moment, number, sentence } from "./words.js";
 
@@ -64,7 +64,7 @@ export function detail() {
         h("h2", memory.text.length > 280 ? { class: "memory-text long", tabindex: 0 } : { class: "memory-text" }, memoryText(memory)),
         actions(answer),
         h("div", { class: "meta", "data-key": "labels" }, memory.pinned && h("span", { class: "note" }, "Pinned"), marks(memory, answer.as_of),
-          h("bdi", { class: "scope", title: "Scope" }, memory.scope), tags(memory.tags)),
+          scopeChip(memory.scope), tags(memory.tags)),
         relation("Merged into ", answer.merged_into),
         relation("Superseded by ", memory.superseded_by),
         relation("Outdated by ", memory.outdated_by),

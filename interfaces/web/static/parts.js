@@ -2,7 +2,7 @@
 
 import { fill, h, svg } from "./dom.js";
 import { memoryHref, place } from "./place.js";
-import { TIERS, capital, moment, sentence } from "./words.js";
+import { TIERS, capital, moment, scopeLabel, sentence } from "./words.js";
 
 export function badge(memory) {
   const current = memory.status === "current";
@@ -25,7 +25,9 @@ export const ownLines = (text) => h("bdi", { class: "own-lines" }, text);
 export const memoryText = (memory) =>
   memory.status === "erased" ? h("i", { class: "quiet" }, "Erased for good") : ownLines(memory.passage ?? memory.text);
 
-export const scopeName = (scope) => !place.scope && scope != null && h("bdi", { class: "scope", title: "Scope" }, scope);
+export const scopeChip = (scope) => h("bdi", { class: "scope", title: `Scope: ${scope}` }, scopeLabel(scope));
+
+export const scopeName = (scope) => !place.scope && scope != null && scopeChip(scope);
 
 export const tags = (names) => names.map((name) => h("bdi", { class: "tag" }, name));
 

@@ -124,10 +124,10 @@ export function reviews() {
 
   function arrive(answer) {
     for (const [id, each] of cards) {
+      if (each.review.memories.some((memory) => answer.erased.includes(memory.id))) cards.delete(id);
       if (each.sending || answer.position < each.outcome?.position) continue; // asked before its verdict was given
       each.waiting = answer.waiting.includes(id);
       if (each.waiting) each.outcome = null;
-      else if (erased !== answer.last_erase) cards.delete(id); // it may quote what was erased
     }
     for (const review of answer.reviews) {
       const known = cards.get(review.id);
@@ -159,7 +159,7 @@ export function reviews() {
   }
   addEventListener("keydown", press);
 
-  const refresh = loader(list, "reviews", () => ({ scope: place.scope, kind, limit: PAGE, shown: [...cards.keys()].join(" "), clearings }), arrive, (error) => {
+  const refresh = loader(list, "reviews", () => ({ scope: place.scope, kind, limit: PAGE, shown: [...cards.keys()].join(" "), erased_after: erased, clearings }), arrive, (error) => {
     cards.clear();
     failure(list)(error);
   });

@@ -3,6 +3,7 @@
 import { session } from "./api.js";
 import { h, patch } from "./dom.js";
 import { go, place } from "./place.js";
+import { scopeLabel } from "./words.js";
 
 export function scopePicker(attributes) {
   const choose = (scope) => go({ scope, id: null, conversation: null });
@@ -12,7 +13,7 @@ export function scopePicker(attributes) {
     const scopes = [...new Set([...session.scopes, place.scope])].filter(Boolean);
     patch(node,
       h("option", { value: "" }, "All scopes"),
-      scopes.map((scope) => h("option", { value: scope, "data-key": scope }, scope)),
+      scopes.map((scope) => h("option", { value: scope, "data-key": scope }, scopeLabel(scope))),
       session.more_scopes > 0 && h("option", { "data-other": "yes" }, "Another scope…"));
     node.value = place.scope ?? "";
     return scopes;

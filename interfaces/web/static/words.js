@@ -23,5 +23,7 @@ export const number = (value) => value.toLocaleString();
 export const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(share * 100)}%`);
 export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
 export const typedTags = (text) => text.split(/,|\s(?=#)/).map((tag) => tag.trim().replace(/^#+/, "")).filter(Boolean);
+// A coding agent's project is named by its path, and the end of that would be cut off first.
+export const scopeLabel = (scope) => scope.replace(/^project:.*[\\/]([^\\/]+)$/, "$1 ($&)");
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1).replaceAll("_", " ");
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
