@@ -54,9 +54,16 @@ def with_status(state: State, status: Status | None) -> Array:
 
 
 def unexpired(state: State, mask: Array, now: int) -> Array:
-    """`mask` itself if nothing in the store has an expiry."""
-    expires = state.memories["expires"]
-    return np.asarray(mask & ((expires == 0) | (expires > now))) if state.expiries.size else mask
+    """`mask` itself if none of its memories has expired. Otherwise a recall takes the slower way of a filtered one."""
+    if not state.expiries.size:
+        return mask
+    rows = state.expiries["memory"]
+    expires = state.memories["expires"].take(rows)
+    expired = rows[(expires != 0) & (expires <= now) & mask.take(rows)]
+    if len(expired):
+        mask = mask.copy()
+        mask[expired] = False
+    return mask
 
 
 def holding(state: State, index: Index, scopes: Iterable[int], keys: list[int]) -> Array:
@@ -70,6 +77,8 @@ def holding(state: State, index: Index, scopes: Iterable[int], keys: list[int]) 
 
 def _any_of(given: object, what: str) -> tuple[str, ...]:
     """One name or several. A conversation may be a number, as it may when it is saved."""
+    if given is None or (type(given) is tuple and not given):
+        return ()
     several = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
     names = list(islice(cast(Iterable[object], given), limits.MAX_LABELS + 1)) if several else [given]
     if len(names) > limits.MAX_LABELS:

@@ -81,7 +81,7 @@ class Recaller:
             if vector is not None and state.meta.embedder_position > position:
                 vector = None
             allowed = unexpired(state, filters.narrow(people.mask, state, store.index, people.scopes), now)
-            if not allowed.any():
+            if not (people.size if allowed is people.mask else allowed.any()):
                 return hits, ()
             if query:
                 ranking = Ranking(people, allowed, query, vector, now)

@@ -13,9 +13,9 @@ from typing import cast
 
 import pykka
 
-from ebbtide.actors.runtime import fresh
 from ebbtide.actors.runtime.background import Background, Housekeeper
 from ebbtide.actors.runtime.followers import Follower, FollowerThread
+from ebbtide.actors.runtime.fresh import FreshSaves
 from ebbtide.actors.runtime.priority import ReadPriority
 from ebbtide.actors.runtime.supervisor import Supervisor, inside_an_actor
 from ebbtide.actors.runtime.timers import Timers
@@ -51,6 +51,7 @@ class Runtime:
         self.find_followers: Callable[[], Iterable[Follower]] = tuple
         self._supervisors = {worker.name: Supervisor(worker) for worker in workers}
         self._housekeeper = Supervisor(Housekeeper(store))
+        self._fresh = FreshSaves()
         self._timers = Timers()
         self._background: Background | None = None
         self._writer: WriterRef | None = None
@@ -203,7 +204,7 @@ class Runtime:
         if self._background and self._writer and not self._writer.requests and not self._is_held_up():
             submit = cast(Submit, partial(self.writer.ask, timeout=_FRESH_WAIT_SECONDS))
             embedder, merger = (self._supervisors[name].worker for name in (EMBEDDER, "merge"))
-            fresh.attend(embedder, merger, self.model, PassContext(self.store, submit, self.clock), scopes)
+            self._fresh.attend(embedder, merger, self.model, PassContext(self.store, submit, self.clock), scopes)
 
     def follow(self, follower: Follower) -> FollowerThread:
         following = FollowerThread(follower, self.priority.pause)

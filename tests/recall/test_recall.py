@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ebbtide import InvalidInputError
+from ebbtide.actors.runtime import fresh
 from ebbtide.recall.brief import tokens_in
 
 from support import START, texts, wait_for
@@ -78,6 +79,21 @@ def test_with_the_actors_at_work_a_fresh_save_is_found_by_meaning(open_memory, m
     memory = open_memory(embedder=model, background=True)
     memory.remember("The canoe is kept in the barn")
     assert texts(memory.recall("boat storage")) == ["The canoe is kept in the barn"]
+
+
+def test_a_recall_looks_for_fresh_saves_only_when_there_may_be_some(open_memory, monkeypatch):
+    memory, looks, to_embed = open_memory(background=True), [], fresh._to_embed
+    monkeypatch.setattr(fresh, "_to_embed", lambda *arguments: looks.append(1) or to_embed(*arguments))
+    for text in ("The kiln is hot", "The gate is shut"):
+        memory.remember(text)
+        hits = memory.recall(text)
+        assert (hits[0].text, hits.mode, hits.notice) == (text, "hybrid", None)
+        memory.consolidate()
+        memory.recall(text)
+        before = len(looks)
+        memory.touch(hits[0].id)
+        memory.recall(text)
+        assert len(looks) == before
 
 
 def test_an_impatient_process_finds_a_fresh_save_by_meaning_once_its_model_is_up(open_memory, model):
