@@ -9,6 +9,7 @@ from ebbtide.events.codec import GENESIS, HASH_BYTES, Envelope, check, unpack, u
 from ebbtide.events.errors import StoreError
 
 _PAGE = 512
+_UNPACKED_BYTES = 1 << 19
 
 
 class WriteAgainError(Exception):
@@ -76,11 +77,14 @@ def pages(log: Log, after: int, until: int | None = None) -> Iterator[list[bytes
 
 
 def checked_pages(log: Log, after: int = 0, until: int | None = None) -> Iterator[Iterable[Envelope]]:
-    """The events from `after + 1` to `until`, a page at a time, each checked against the chain."""
+    """The events from `after + 1` to `until`, some at a time, each checked against the chain."""
     previous = hash_at(log, after) or GENESIS
     for page in pages(log, after, until):
-        yield unpack_all(after + 1, page, previous)
-        after, previous = after + len(page), page[-1][:HASH_BYTES]
+        # Unpacking copies each record twice, so long ones go a few at a time, while they are in the processor's cache.
+        step = max(len(page) * _UNPACKED_BYTES // max(sum(map(len, page)), 1), 1)
+        for some in (page[start : start + step] for start in range(0, len(page), step)):
+            yield unpack_all(after + 1, some, previous)
+            after, previous = after + len(some), some[-1][:HASH_BYTES]
 
 
 def scan(log: Log, after: int = 0, until: int | None = None) -> Iterator[tuple[int, Envelope]]:

@@ -8,6 +8,7 @@ from ebbtide.projections import fold as folding
 from ebbtide.projections import history
 from ebbtide.projections.digest import digested
 from ebbtide.projections.state import State
+from ebbtide.store import log
 from ebbtide.store.log import scan
 
 from support import ROOT
@@ -48,3 +49,8 @@ def test_two_states_compare_as_their_digests_do(events):
     assert not digested(ours).equals(before) and digested(ours).hashed() != before.hashed()
     theirs.meta.embedder = "another"
     assert not digested(theirs).equals(before)
+
+
+def test_long_events_that_are_unpacked_a_few_at_a_time_are_the_same_events(events, open_memory, monkeypatch):
+    monkeypatch.setattr(log, "_UNPACKED_BYTES", 300)
+    assert list(scan(open_memory(embedder=None)._store.log)) == list(enumerate(events, 1))
