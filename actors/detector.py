@@ -116,7 +116,7 @@ class DetectorWorker(Worker):
         """Returns the memories to look at again, since a finding about them was dropped."""
         batch = [(row, proposed) for row, some in found.items() for proposed in some]
         results = context.submit(Propose(self.name, [proposed for _, proposed in batch])) if batch else []
-        context.decided += [position for positions in results for position in positions or ()]
+        context.decided.extend(position for positions in results for position in positions or ())
         return [row for (row, _), result in zip(batch, results, strict=True) if result is None]
 
     def _judged(self, context: PassContext, row: int, pending: Array) -> list[Proposed]:

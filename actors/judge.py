@@ -92,7 +92,7 @@ class JudgeWorker(Worker):
             for attempt in (verdict, Verdict.UNSURE):
                 with suppress(RefusedError, InvalidInputError):
                     last = context.submit(Resolve(f"r{position}", attempt, self._origin)).position
-                    context.decided += range(queued.answered or last, last + 1)
+                    context.decided.extend(range(queued.answered or last, last + 1))
                     break
             context.progress(self.name, len(positions) - len(queue), len(positions))
         if failure:

@@ -123,7 +123,7 @@ def consolidate(
         runtime.run(workers, passes)
     with passes.store as store:
         kinds = store.state.times["kind"].copy()
-    counts, listed_positions = _tallied(kinds, np.array(passes.decided, np.int64))
+    counts, listed_positions = _tallied(kinds, np.array(passes.decided))
     decisions = []
     for position in listed_positions:
         passes.pause()
@@ -147,8 +147,8 @@ def consolidate(
 def _tallied(kinds: Array, decided: Array) -> tuple[dict[str, int], list[int]]:
     """The decisions' counts by kind, and the positions of those to list."""
     codes = kinds[decided - 1]
-    by_weight = np.argsort(np.isin(codes, [kind_code("linked"), kind_code("clustered")]), kind="stable")
-    counts = {_KINDS[code]: count for code, count in Counter(codes.tolist()).items()}
+    by_weight = np.argsort((codes == kind_code("linked")) | (codes == kind_code("clustered")), kind="stable")
+    counts = {_KINDS[code]: count for code, count in Counter(codes.data).items()}
     return counts, np.sort(decided[by_weight[:_MOST_DECISIONS]]).tolist()
 
 

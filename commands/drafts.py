@@ -13,6 +13,7 @@ from ebbtide.events.errors import InvalidInputError
 from ebbtide.events.units import fixed
 from ebbtide.text.entities import entities_in
 
+_MAPPINGS = (dict, Mapping)  # the first is far quicker to check
 _MOST_USES = 10**8
 _LARGEST_NUMBER = 10**200
 
@@ -120,7 +121,7 @@ def drafts_of(items: object) -> list[Draft]:
         raise InvalidInputError(f"remember_many takes a list of dicts, not {type(items).__name__}")
     drafts = []
     for place, item in enumerate(items):
-        if not isinstance(item, dict | Mapping):
+        if not isinstance(item, _MAPPINGS):
             raise InvalidInputError(f"item {place} must be a dict of remember's arguments, not {type(item).__name__}")
         try:
             drafts.append(drafted(Arguments(**item)))

@@ -54,6 +54,9 @@ class DiskStore(Store):
         """Where commands run."""
         return self
 
+    def release_pages(self) -> None:
+        self.disk_log.release_pages()
+
     def lease(self, actor: str) -> ActorLease:
         return Lease(self.folder, actor)
 

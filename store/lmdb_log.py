@@ -23,6 +23,7 @@ INITIAL_MAP_BYTES = 1 << 30
 
 _ENGINE = 0  # LMDB 0.9; the bundled 1.0 writes files that 0.9 cannot read
 _FORK_WAIT_SECONDS = 5
+_LARGE_BYTES = 1 << 27
 _EVENTS, _CHECKPOINTS = b"events", b"checkpoints"
 _READERS = 1024
 _LOCK_FILE_BYTES = 64 * (_READERS + 2)  # as LMDB lays it out
@@ -161,8 +162,7 @@ class LmdbLog:
     def _prepare(self, writable: bool) -> None:
         self._identity = _identity(self._folder)
         # Reading a page past the end of the file would be a SIGBUS.
-        needed = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
-        if (self._folder / DATA_FILE).stat().st_size < needed:
+        if (self._folder / DATA_FILE).stat().st_size < self._used_bytes():
             raise DamagedStoreError(f"{self._folder / DATA_FILE} is truncated")
         if writable:
             self._env.reader_check()
@@ -270,6 +270,25 @@ class LmdbLog:
             except OSError as error:
                 raise _no_address_space(self._folder) from error
             self._env.set_mapsize(size)
+
+    def release_pages(self) -> None:
+        """Map a large log afresh. Its pages stay in the system's cache, but no longer count as this process's.
+
+        It never waits for a write. Under a limit on address space the new map could fail, so then it does nothing.
+        """
+        is_unlimited = resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY
+        if is_unlimited and self._writing.acquire(blocking=False):
+            try:
+                with self._reading:
+                    if not self._is_released and self._used_bytes() > _LARGE_BYTES:
+                        self._env.set_mapsize(self._env.info()["map_size"])
+            except lmdb.Error as error:
+                raise _explain(error, self._folder) from error
+            finally:
+                self._writing.release()
+
+    def _used_bytes(self) -> int:
+        return (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
 
     def _begin(self) -> lmdb.Transaction:
         while True:

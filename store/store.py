@@ -26,7 +26,7 @@ from ebbtide.projections.search.index import Index, vector_positions
 from ebbtide.projections.state import ERASED, Change, Owner, State
 from ebbtide.projections.table import Array
 from ebbtide.store.keys import Keys
-from ebbtide.store.log import Log, ScratchLog, checked_pages, hash_at, read
+from ebbtide.store.log import Log, ScratchLog, checked_pages, read
 from ebbtide.store.snapshot import Projections
 
 CLOSED = "this store has been closed; open it again with Memory.open"
@@ -152,10 +152,11 @@ class Store:
         """Where a command's result should read from later on."""
         return self
 
+    def release_pages(self) -> None:
+        """A long walk over the memories calls this now and then, so that what it has read does not stay resident."""
+
     def head(self) -> bytes:
-        found = hash_at(self.log, self.state.position)
-        assert found is not None
-        return found
+        return self.log.fetch([self.state.position])[0][: codec.HASH_BYTES] if self.state.position else codec.GENESIS
 
     def event_at(self, position: int) -> codec.Envelope:
         return read(self.log, position)

@@ -1,7 +1,7 @@
 """One pass of a rule: read on from its checkpoint, decide in small slices, and propose in batches."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 
 import numpy as np
@@ -20,6 +20,7 @@ from ebbtide.store.store import Store
 _BATCH = 64
 _SLICE_SECONDS = 0.0006
 _LONGEST_SLICE = 64
+_ROWS_A_RELEASE = 32 * _LONGEST_SLICE
 _FRUITLESS_TRIES = 3
 _REST_SECONDS = 0.2
 
@@ -46,13 +47,16 @@ def changed_since(state: State, checkpoint: int, rule: Rule) -> tuple[Array, Arr
     """The current memories that a rule must look at, in the order of the last event that calls for each, with the
     positions of those events."""
     start = changes_until(state, checkpoint)
-    entries = start + np.flatnonzero(np.isin(state.changes["change"][start:], rule.consumes))
-    found = np.column_stack((state.changes["memory"][entries], state.changes["position"][entries])).astype(np.int64)
+    is_consumed = np.zeros(state.changes.size - start, bool)
+    for change in rule.consumes:
+        is_consumed |= state.changes["change"][start:] == int(change)
+    rows, positions = (state.changes[name][start:][is_consumed] for name in ("memory", "position"))
     if more := list(rule.revisits(state, slice(start, None))):
-        found = np.concatenate((found, more))
-        found = found[np.argsort(found[:, 1], kind="stable")]
-    _, last = np.unique(found[::-1, 0], return_index=True)
-    rows, positions = found[np.sort(len(found) - 1 - last)].T
+        rows, positions = np.concatenate(((rows, positions), np.array(more, np.uint32).T), axis=1)
+        order = np.argsort(positions, kind="stable")
+        rows, positions = rows[order], positions[order]
+    last = np.sort(len(rows) - 1 - np.unique(rows[::-1], return_index=True)[1])
+    rows, positions = rows[last].astype(np.int64), positions[last].astype(np.int64)
     current = state.memories["status"][rows] == CURRENT
     return rows[current], positions[current]
 
@@ -103,12 +107,14 @@ class RuleWorker(Worker):
         in_pass = bytearray(rows.max() + 1)
         np.frombuffer(in_pass, bool)[rows] = True
 
-        def decided(some: list[int]) -> _Decided:
+        def decided(some: Sequence[int]) -> _Decided:
             return self._slices(context, some, lambda row: row < len(in_pass) and in_pass[row] > 0)
 
         start, batch = 0, []
-        for done, proposals in decided(rows.tolist()):
+        for done, proposals in decided(rows.data):
             batch += proposals
+            if done % _ROWS_A_RELEASE == 0:
+                context.store.release_pages()
             if (len(batch) >= _BATCH and done % _LONGEST_SLICE == 0) or done == len(rows):
                 # A pass over one scope has not seen the others.
                 checkpoint = int(positions[done]) - 1 if context.scope is None and not self._rule.due else 0
@@ -119,7 +125,7 @@ class RuleWorker(Worker):
     def _is_premature(self, store: Store, decision: Decision) -> bool:
         return self._rule.is_premature(RuleView(store), decision)
 
-    def _slices(self, context: PassContext, rows: list[int], in_pass: Callable[[int], bool]) -> _Decided:
+    def _slices(self, context: PassContext, rows: Sequence[int], in_pass: Callable[[int], bool]) -> _Decided:
         """A slice holds the store's lock, so it is sized to stay brief."""
         store, rule = context.store, self._rule
         done, size = 0, _LONGEST_SLICE if rule.is_custom else 1
@@ -166,7 +172,7 @@ class RuleWorker(Worker):
         while (batch or checkpoint) and fruitless < _FRUITLESS_TRIES:
             context.pause()
             results = context.submit(Propose(self.name, batch, checkpoint, self._is_premature, self._rule.checkpoint))
-            context.decided += [position for positions in results for position in positions or ()]
+            context.decided.extend(position for positions in results for position in positions or ())
             dropped = [proposed.decision for proposed, result in zip(batch, results, strict=True) if result is None]
             if not dropped:
                 return

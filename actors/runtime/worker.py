@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -45,7 +46,7 @@ class PassContext:
     expects_vectors: Callable[[], bool] = lambda: False  # some embedder is about to give the missing ones
     may_rest: Callable[[], bool] = lambda: False  # no caller is waiting for this actor
     neighbours: NeighbourCache = field(default_factory=NeighbourCache)
-    decided: list[int] = field(default_factory=list)  # positions
+    decided: "array[int]" = field(default_factory=lambda: array("I"))  # positions, of which there may be millions
 
     def within_scope(self, rows: Array) -> Array:
         """A mask. Call it with the store's lock held."""

@@ -1,14 +1,19 @@
 """What spares work in a large consolidation changes none of its decisions."""
 
 import random
+import re
+from pathlib import Path
 
 import numpy as np
+import pytest
 
 from ebbtide.actors import view
+from ebbtide.actors.runtime import passes
 from ebbtide.projections.search.index import Index
 from ebbtide.projections.search.vectors import Windows, quantised
 from ebbtide.recall import neighbours
 from ebbtide.recall.neighbour_cache import NeighbourCache
+from ebbtide.store import lmdb_log
 
 from support import WordEmbedder
 
@@ -56,3 +61,22 @@ def test_neighbours_that_are_ranked_as_they_come_are_those_of_one_ranking(monkey
         monkeypatch.setattr(neighbours, "_MOST_UNRANKED", most)
         found.append([part.tolist() for part in neighbours.nearest(windows, pool, pool[::2], 0.3, lambda: None)])
     assert found[0] == found[1] and [places[0] for places in found[0][0]] == pool[::2].tolist()
+
+
+def resident_kb(path):
+    (mapping,) = re.findall(rf"{re.escape(str(path))}\n(?:.*\n)*?Rss: +(\d+)", Path("/proc/self/smaps").read_text())
+    return int(mapping)
+
+
+@pytest.mark.skipif(not Path("/proc/self/smaps").exists(), reason="needs Linux's count of resident pages")
+def test_a_long_pass_does_not_keep_the_log_resident(open_memory, monkeypatch):
+    memory = open_memory(embedder=None)
+    memory.remember_many({"text": f"Note {number} {'.' * 8000}"} for number in range(256))
+    memory.settle()
+    log = memory.path / "data.mdb"
+    assert resident_kb(log) > 2000
+    monkeypatch.setattr(lmdb_log, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(passes, "_ROWS_A_RELEASE", 64)
+    memory._runtime.run(memory._runtime.workers("revise"), memory._runtime.context())
+    assert resident_kb(log) < 1000
+    assert memory.get(memory.remember("The van is green").id).text == "The van is green" and memory.verify().ok
