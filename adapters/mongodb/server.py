@@ -62,10 +62,12 @@ class _ActivityListener(monitoring.CommandListener):
 
 
 class Server:
-    def __init__(self, address: Address, patience_seconds: float) -> None:
+    def __init__(self, address: Address, patience_seconds: float, *, retries_writes: bool = True) -> None:
+        """A write that the driver may retry costs the servers a tenth more."""
         self.address = address
         self._activity = _ActivityListener()
         patience = int(patience_seconds * 1000)
+        options: dict[str, Any] = {} if retries_writes else {"retryWrites": False}
         try:
             self._client: MongoClient[Document] = MongoClient(
                 address.uri,
@@ -74,6 +76,7 @@ class Server:
                 socketTimeoutMS=_REPLY_MS,
                 tz_aware=True,
                 event_listeners=[self._activity],
+                **options,
             )
         except (PyMongoError, ValueError, TypeError, OSError) as error:
             raise ReplicaError(f"cannot use the {address.role} {address}: {address.scrubbed(str(error))}") from None

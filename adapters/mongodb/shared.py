@@ -6,7 +6,7 @@ Each partition has a range of `_id`s of its own, by which the collection can be 
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -31,6 +31,7 @@ _LAYOUT = 1
 _BYTES_A_SECOND = 1 << 20  # the slowest link that a request allows for
 _COMMITS_A_READ = 1000
 _LONGEST_REPLY_BYTES = 16 << 20
+_FEW_COMMITS, _SMALL_COMMIT_BYTES = 128, 16 << 10  # these come with the list of commits, and so in one request
 
 
 def _kind_of_store(partitions: int) -> str:
@@ -67,7 +68,7 @@ class SharedDatabase:
         """What is done inside ends within a bounded time."""
         try:
             with self._lock:
-                server = self._server = self._server or Server(self.address, TRY_SECONDS)
+                server = self._server = self._server or Server(self.address, TRY_SECONDS, retries_writes=False)
             with server.explained(), pymongo.timeout(TRY_SECONDS + size / _BYTES_A_SECOND):
                 if not self._is_checked:
                     self._check_layout(server)
@@ -109,8 +110,8 @@ class MongoLog:
         self._leases.close()
         self._database.release()
 
-    def turn(self) -> AbstractContextManager[bool]:
-        return self._leases.turn()
+    def turn(self, catch_up: Callable[[], None]) -> AbstractContextManager[None]:
+        return self._leases.turn(catch_up)
 
     def lease(self, actor: str) -> ActorLease:
         return self._leases.of_actor(actor)
@@ -126,14 +127,26 @@ class MongoLog:
         return (found["_id"] - self._base, found["head"]) if found else (0, b"")
 
     def commits(self, after: int) -> list[Commit]:
+        """It lists them first, to know how long their reading may take."""
+        start = self._base + after
+        is_quick = [{"$gt": ["$_id", start]}, {"$lte": ["$_id", start + _FEW_COMMITS]}]
+        is_quick.append({"$lte": ["$size", _SMALL_COMMIT_BYTES]})
+        listing: list[Document] = [
+            {"$match": {"_id": self._after(max(after - 1, 0))}},
+            {"$sort": {"_id": 1}},
+            {"$limit": _COMMITS_A_READ},
+            {"$replaceWith": {"$cond": [{"$and": is_quick}, "$$ROOT", {"_id": "$_id", "size": "$size"}]}},
+        ]
         with self._database.request() as server:
-            ids = server.db.commits.find({"_id": self._after(after)}, {"size": True}).sort("_id").limit(_COMMITS_A_READ)
-            last, size = after, 0
-            for found in ids:
-                if found["_id"] != self._base + last + 1 or size >= _LONGEST_REPLY_BYTES:
-                    break
-                last, size = last + 1, size + found["size"]
-        return self._read({"_id": {"$gt": self._base + after, "$lte": self._base + last}}, size) if last > after else []
+            listed = list(server.db.commits.aggregate(listing, batchSize=_COMMITS_A_READ + 1))
+            if after and (not listed or listed.pop(0)["_id"] != start):
+                raise UnreachableError(f"the shared store {self.name} does not give commit {after}")
+            count = size = 0
+            while count < len(listed) and listed[count]["_id"] == start + count + 1 and size < _LONGEST_REPLY_BYTES:
+                count, size = count + 1, size + listed[count].get("size", 0)
+            if all("record" in document for document in listed[:count]):
+                return [self._commit(server, document) for document in listed[:count]]
+        return self._read({"_id": {"$gt": start, "$lte": start + count}}, size)
 
     def erasures(self, after: int) -> list[Commit]:
         return self._read({"_id": self._after(after), "erasure": {"$in": ["logged", "finished"]}})
@@ -141,24 +154,16 @@ class MongoLog:
     def _read(self, wanted: Document, size: int = 0) -> list[Commit]:
         with self._database.request(size) as server:
             found = server.db.commits.find(wanted, batch_size=_COMMITS_A_READ).sort("_id")
-            return [self._commit(document, server.joined(document)) for document in found]
+            return [self._commit(server, document) for document in found]
 
-    def _commit(self, document: Document, packed: bytes) -> Commit:
+    def _commit(self, server: Server, document: Document) -> Commit:
         try:
-            records, checkpoints = msgspec.msgpack.decode(packed, type=tuple[list[bytes], dict[str, int]])
-            fields = (document[name] for name in ("token", "position", "head"))
-            token, position, head = msgspec.convert(tuple(fields), tuple[bytes, int, bytes])
-            slots = b"".join(document["keys"])
-            return Commit(
-                document["_id"] - self._base,
-                token,
-                position,
-                head,
-                records,
-                document["first_owner"],
-                slots,
-                checkpoints,
+            records, checkpoints = msgspec.msgpack.decode(
+                server.joined(document), type=tuple[list[bytes], dict[str, int]]
             )
+            fields = {"number": document["_id"] - self._base, "records": records, "checkpoints": checkpoints}
+            fields |= document | {"slots": b"".join(document["keys"])}
+            return msgspec.convert([fields[name] for name in Commit._fields], Commit)
         except (msgspec.DecodeError, KeyError, TypeError):
             raise RefusedError(f"commit {document['_id']} in {self.name} is damaged; restore the database") from None
 

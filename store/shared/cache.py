@@ -23,7 +23,7 @@ from ebbtide.store.shared.remote import Commit, Remote, UnreachableError
 FRESH_SECONDS = 2.0  # a read that does not say that it may be stale has every write that was acknowledged this long ago
 READ_WAIT_SECONDS = 1.0  # the longest that a read waits for the server
 
-_POLLS_WHILE_FRESH = 4
+_POLLS_WHILE_FRESH = 4  # every second one makes sure that nothing is missing, which costs the server as much as a write
 
 logger = logging.getLogger("ebbtide")
 
@@ -153,13 +153,16 @@ class Cache:
 
     def _poll(self) -> None:
         while not self.is_closing:
-            pause = FRESH_SECONDS / _POLLS_WHILE_FRESH
-            with suppress(Exception):  # `sync` has noted it
-                if elapsed() - self._confirmed_at >= pause:
+            pause, age = FRESH_SECONDS / _POLLS_WHILE_FRESH, elapsed() - self._confirmed_at
+            with suppress(Exception):  # `sync` has noted it, or soon will
+                if self.problem or age >= 2 * pause:
                     self.sync()
+                elif age >= pause:
+                    self.pull()
                 if self._erasures_to_finish and not self._read_only and not self.problem:
                     self._finish_erasures()
-            self._wake.wait(pause if self.failing_since else self._confirmed_at + pause - elapsed())
+            due_at = self._confirmed_at + (2 * pause if pause <= age < 2 * pause else pause)
+            self._wake.wait(pause if self.failing_since else due_at - elapsed())
             self._wake.clear()
 
     def _finish_erasures(self) -> None:
@@ -196,8 +199,8 @@ class Cache:
             raise
 
     def pull(self) -> None:
-        """Cheaper than `sync`, but a primary that was replaced unawares could leave the cache behind."""
-        while commits := self.remote.commits(self.extent().commits):
+        """Cheaper than `sync`, but it may leave the cache behind."""
+        if commits := self.remote.commits(self.extent().commits):
             self.add(commits)
 
     def _pull(self, last: int) -> bool:

@@ -21,10 +21,8 @@ _T = TypeVar("_T")
 class SharedLog:
     """For one writing thread. It holds no lock of the cache's while it waits for the server."""
 
-    def __init__(self, cache: Cache, new_slots: Callable[[int], bytes] = lambda first_owner: b"") -> None:
-        """`new_slots` gives the keys that the write has put to use."""
+    def __init__(self, cache: Cache) -> None:
         self._cache = cache
-        self._new_slots = new_slots
         self._view: Log = cache.log
 
     def records(self, after: int, limit: int) -> list[bytes]:
@@ -56,13 +54,16 @@ class SharedLog:
                 self._view = cache.log
 
     def _begin(self, stack: ExitStack) -> None:
-        cache = self._cache
-        if cache.problem:
-            cache.sync()
-        with ExitStack() as attempt:
-            if attempt.enter_context(cache.remote.turn()):
-                cache.pull()
-            stack.push(attempt.pop_all())
+        if self._cache.problem:
+            self._cache.sync()
+        stack.enter_context(self._cache.remote.turn(self._catch_up))
+
+    def _catch_up(self) -> None:
+        self._cache.pull()
+
+    def _new_slots(self, first_owner: int) -> bytes:
+        """The keys that the write has put to use."""
+        return b""
 
     def _commit(self, extent: Extent, draft: ScratchLog) -> None:
         cache, (records, checkpoints) = self._cache, draft.additions()
@@ -84,7 +85,6 @@ class SharedLog:
                 f"the write may or may not have been made, as {error}; it is safe to try it again"
             ) from None
         if not won:
-            self._or_refuse(cache.sync)
             raise WriteAgainError
         try:
             cache.add([commit])

@@ -1,6 +1,6 @@
 """What a shared log needs from its server. Every call returns or raises within a bounded time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
@@ -42,7 +42,7 @@ class Remote(Protocol):
         """The number and head of the last commit. It is never older than a commit acknowledged before the call."""
 
     def commits(self, after: int) -> list[Commit]:
-        """Some of the next commits that a majority holds. None only if there are none."""
+        """Some of the next commits that a majority holds, if there are any. It fails if commit `after` is missing."""
 
     def erasures(self, after: int) -> list[Commit]:
         """Those of the next commits that erase something."""
@@ -53,10 +53,10 @@ class Remote(Protocol):
     def finish_erasures(self) -> None:
         """Destroy the server's keys of everything that the log has erased."""
 
-    def turn(self) -> AbstractContextManager[bool]:
-        """Wait for other writers, in order of arrival, and say whether any may have written since the last turn.
+    def turn(self, catch_up: Callable[[], None]) -> AbstractContextManager[None]:
+        """Wait for other writers, and call `catch_up` unless it is likely that none has written since the last turn.
 
-        This only spares them races, which `append` decides.
+        This only spares them races, which `append` decides. After a turn that raised, the next one always catches up.
         """
 
     def lease(self, actor: str) -> ActorLease: ...

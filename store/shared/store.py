@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ebbtide.events.errors import StoreError
+from ebbtide.projections.search.identities import Identities
+from ebbtide.projections.search.index import Index
 from ebbtide.store.disk import DiskStore
 from ebbtide.store.keys import PendingKeys
 from ebbtide.store.leases import ActorLease
@@ -18,6 +20,7 @@ from ebbtide.store.shared import cache as caching
 from ebbtide.store.shared.cache import Cache
 from ebbtide.store.shared.log import SharedLog
 from ebbtide.store.shared.remote import Remote, UnreachableError
+from ebbtide.store.snapshot import Projections
 from ebbtide.store.store import CLOSED, Store
 
 _CLOCK_DRIFT = 1.02  # clocks need not agree, but none is taken to run more than this much faster than another
@@ -76,20 +79,33 @@ class SharedStore(DiskStore):
 
 class _DraftLog(SharedLog):
     def __init__(self, drafts: "_Drafts", cache: Cache) -> None:
-        super().__init__(cache, drafts.new_slots)
+        super().__init__(cache)
         self._drafts = drafts
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with self._drafts as drafts:
-            drafts.identities()  # what may be slow is done before other machines are kept waiting
+        self._fold()  # what may be slow is done before other machines are kept waiting
         try:
             with super().writing():
                 yield
         finally:
-            drafts.keys.pending.clear()
-        with drafts.for_reading:  # whoever is answered now finds the state at the new position
+            self._drafts.keys.pending.clear()
+        with self._drafts.for_reading:  # whoever is answered now finds the state at the new position
             pass
+
+    def _fold(self) -> None:
+        with self._drafts as drafts:
+            drafts.identities()
+
+    def _catch_up(self) -> None:
+        super()._catch_up()
+        self._fold()
+        with self._drafts.for_reading:
+            pass
+
+    def _new_slots(self, first_owner: int) -> bytes:
+        drafts = self._drafts
+        return b"".join(drafts.keys.pending[owner] for owner in range(first_owner, drafts.state.memories.size))
 
 
 class _Drafts(Store):
@@ -102,16 +118,32 @@ class _Drafts(Store):
         super().__init__(_DraftLog(self, readers.cache), PendingKeys(readers.folder, readers.state.meta.store))
         self._readers = readers
         self.closed, self.check_scope = readers.closed, lambda name: readers.check_scope(name)
-        self.reset()
+        self._is_spoiled = False
+        self._committed_identities: Identities | None = None  # as they were after the last lost race
+        if found := readers.fitting_snapshot():
+            self.adopt(found.projections)
 
     @property
     def for_reading(self) -> Store:
         return self._readers
 
     def reset(self) -> None:
-        super().reset()
-        if found := self._readers.fitting_snapshot():
-            self.adopt(found.projections)
+        self._is_spoiled = True
 
-    def new_slots(self, first_owner: int) -> bytes:
-        return b"".join(self.keys.pending[owner] for owner in range(first_owner, self.state.memories.size))
+    def catch_up(self) -> None:
+        if self._is_spoiled:
+            self._start_from_readers()
+        super().catch_up()
+
+    def _start_from_readers(self) -> None:
+        """After a lost race. Copying their state is far quicker than folding all that came after the snapshot."""
+        identities = self._committed_identities
+        if not identities:
+            found = self._readers.fitting_snapshot()
+            identities = found.projections.identities if found else Identities()
+        with self._readers as readers:
+            state = readers.state.fork()
+        self.adopt(Projections(state, Index(), identities))
+        arrays = self.identities().arrays(state)
+        self._identities, self._committed_identities = (Identities(*arrays, state.changes.size) for _ in range(2))
+        self._lender, self._is_spoiled = readers, False
