@@ -16,6 +16,7 @@ from ebbtide.store.store import Store
 
 _SCOPE_NAME = "The scope's name stays in the log."
 _SYNCED_NAMES = f"The store's folder {SYNCED}/ keeps the names of the file and the scope, so that a sync leaves it out."
+_SERVER = "MongoDB's oplog and backups may hold its key for a while, and so does a cache until it is next online."
 _BACKUPS = "Backups and exports made before now still hold it: delete them, or erase in them too."
 
 
@@ -64,6 +65,7 @@ def _files(store: Store, targets: EraseTargets) -> Iterator[str]:
 
 def erase(runtime: Runtime, command: Erase, preview: bool) -> Erasure:
     runtime.follow_new()
+    runtime.store.sync()  # another machine may have saved it a moment ago
     with runtime.store as store:
         targets = command.targets(store.state)
         notes = _unsealed_name(store.state, command.target) if command.whole_scope else _copies(store, targets)
@@ -75,7 +77,7 @@ def erase(runtime: Runtime, command: Erase, preview: bool) -> Erasure:
     with store:
         ids = tuple(id_of(store.state, row) for row in targets.owners if store.state.memories.owner[row] != Owner.SCOPE)
         released = tuple(id_of(store.state, row) for row in targets.released)
-    notes += files
+    notes += [*files, _SERVER] if store.is_shared else files
     notes += [note for following in runtime.follower_threads for note in following.follower.unreached(ids)]
     unreached = (*dict.fromkeys(notes), _BACKUPS)
     return Erasure(preview=preview, position=targets.position, ids=ids, released=released, unreached=unreached)

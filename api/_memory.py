@@ -219,6 +219,8 @@ class Memory(Reader):
         item again is not a use.
         """
         drafts = drafts_of(items)
+        if any(draft.supersedes for draft in drafts):
+            self._runtime.store.sync()
         with self._store as store:
             for draft in drafts:
                 if draft.supersedes:

@@ -13,6 +13,7 @@ from ebbtide.actors.runtime.priority import ReadPriority
 from ebbtide.commands.saving import keyed
 from ebbtide.events import limits
 from ebbtide.events.base import Status
+from ebbtide.events.errors import NotFoundError
 from ebbtide.events.policy import Policy
 from ebbtide.events.units import Clock
 from ebbtide.projections.digest import digest
@@ -71,6 +72,14 @@ class Reader:
 
     def get(self, id: str) -> Record:
         """The memory with this id, whatever its status. The id of a merged memory gives the one that it went into."""
+        try:
+            return self._get(id)
+        except NotFoundError:
+            if not self._store.look_again():
+                raise
+        return self._get(id)
+
+    def _get(self, id: str) -> Record:
         with self._priority, self._flushed() as store:
             return record(store, store.state.survivor(row_of(store.state, id)), self._clock())
 

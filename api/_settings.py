@@ -38,6 +38,8 @@ def store_folder(path: object) -> Path:
         from platformdirs import user_data_path
 
         return user_data_path("ebbtide")
+    if isinstance(path, str) and path.startswith(("mongodb://", "mongodb+srv://")):  # it may hold a password
+        raise InvalidInputError("the store is a folder, not a URI; give the URI as shared= or --shared")
     return folder_of(path, "the store")
 
 

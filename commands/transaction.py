@@ -141,7 +141,9 @@ class Committer:
         while True:
             try:
                 return self._attempt(commands, failed)
-            except (WriteAgainError, _HalfDoneError):
+            except WriteAgainError:
+                failed.clear()  # they failed on a state that another machine may since have changed
+            except _HalfDoneError:
                 continue
             except Exception as error:
                 return [failed.get(i, error) for i in range(len(commands))]

@@ -30,5 +30,6 @@ class Access:
         except NotFoundError:
             found = None
         if found is None or not self.reaches(found.scope):
-            raise NotFoundError(f"there is no memory with the id {id!r}")
+            stale = getattr(memory, "stale", None)
+            raise NotFoundError(f"there is no memory with the id {id!r}" + (f". {stale}" if stale else ""))
         return found

@@ -136,6 +136,10 @@ class Store:
                     raise DamagedStoreError(problem, position) from error
                 raise
 
+    def look_again(self) -> bool:
+        """After something was not found: a shared store fetches other machines' latest writes, and says so."""
+        return False
+
     def reset(self) -> None:
         """Drop projections that ran ahead of the log, or were cut off halfway. The next use rebuilds them."""
         self.adopt(Projections(State(), Index(), Identities()))

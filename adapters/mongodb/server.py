@@ -129,6 +129,8 @@ class Server:
         )
 
     def claim(self, store: bytes) -> Checkpoint:
+        if self.db.layout.find_one({"_id": "shared"}):
+            raise RefusedError(f"{self.address} holds a shared store; give the replica a database of its own")
         for name in {*READABLE, "events", "keys"}.intersection(self.db.list_collection_names()):
             if self.db[name].find_one() and not self.checkpoint():
                 raise RefusedError(f"{self.address} already has other data in {name!r}; name an empty database")

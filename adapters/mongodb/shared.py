@@ -43,6 +43,11 @@ class SharedDatabase:
 
     def __init__(self, uri: str, partitions: int = 0, *, may_create: bool = True) -> None:
         self.address = Address(uri, "shared store")
+        if self.address.database.lower() in ("admin", "config", "local"):  # "local" is not even replicated
+            raise InvalidInputError(
+                f"the database {self.address.database} is MongoDB's own; name another in the shared store's URI, "
+                "and say where the user is defined with ?authSource=admin"
+            )
         self._partitions, self._may_create = partitions, may_create
         self._server: Server | None = None
         self._is_checked = False
@@ -120,10 +125,13 @@ class MongoLog:
         return {"$gt": self._base + number, "$lt": self._base + IDS_A_LOG}
 
     def last(self) -> tuple[int, bytes]:
+        return self._last_of({})
+
+    def _last_of(self, wanted: Document) -> tuple[int, bytes]:
         """A linearizable read is answered only once the primary has heard from a majority that it still is one."""
         with self._database.request() as server:
             commits = server.db.commits.with_options(read_concern=ReadConcern("linearizable"))
-            found = commits.find_one({"_id": self._after(0)}, {"head": True}, sort=[("_id", -1)])
+            found = commits.find_one({"_id": self._after(0), **wanted}, {"head": True}, sort=[("_id", -1)])
         return (found["_id"] - self._base, found["head"]) if found else (0, b"")
 
     def commits(self, after: int) -> list[Commit]:
@@ -189,12 +197,15 @@ class MongoLog:
         raise UnreachableError(f"the shared store {self.name} has no majority")
 
     def finish_erasures(self) -> None:
-        for commit in self._read({"_id": self._after(0), "erasure": "logged"}):
-            owners = sorted(set(commit.erased()), reverse=True)
+        """Just after an election, an ordinary read may miss an erase that was acknowledged."""
+        while number := self._last_of({"erasure": "logged"})[0]:
+            if not (found := self._read({"_id": self._base + number})):
+                raise UnreachableError(f"the shared store {self.name} does not give commit {number}")
+            owners = sorted(set(found[0].erased()), reverse=True)
             while owners:
                 self._destroy_some(owners)
             with self._database.request() as server:
-                server.db.commits.update_one({"_id": self._base + commit.number}, {"$set": {"erasure": "finished"}})
+                server.db.commits.update_one({"_id": self._base + number}, {"$set": {"erasure": "finished"}})
 
     def _destroy_some(self, owners: list[int]) -> None:
         """It takes them from the end of the list, where the lowest is."""

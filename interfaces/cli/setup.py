@@ -39,6 +39,8 @@ def setup(names: tuple[str, ...], store: str | None, dry_run: bool, remove: bool
     folders = [[*stores_in_use([] if is_named else [each, *known.values()]), store_folder(store)][0] for each in chosen]
     for folder in () if dry_run or remove else dict.fromkeys(folders):
         _prepare(folder)
+    if os.environ.get("EBBTIDE_SHARED") and not remove:
+        notice("""An agent may not see EBBTIDE_SHARED, so put shared = "URI" in the store's settings.toml.""")
     failed = False
     for client, folder in zip(chosen, folders, strict=True):
         heading(client.title)

@@ -21,7 +21,9 @@ def answer(memory: Memory, request: bytes) -> bytes:
             scopes = scopes_for(event.folder)
             captures = is_capturing(memory.path, scopes, os.fsdecode(switch) or None)
             conversation = Conversation(memory._runtime, event.session, event.client, scopes, captures)
+            stale = memory.stale
             text, command = _step(conversation, event)
+            text = f"{text}\n{stale}" if text and stale else text
             printed, fault = event.output(text), conversation.fault
             if command.said or command.memories or command.afresh or command.brief:
                 memory.writer.ask(command, timeout=LOCK_SECONDS)

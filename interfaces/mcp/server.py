@@ -5,17 +5,19 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
+from anyio import to_thread
 from mcp.server import MCPServer
 from mcp.server.lowlevel.helper_types import ReadResourceContents
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import MCPServerError, ResourceError, ResourceNotFoundError, ToolError
-from mcp.types import CallToolResult, InputRequiredResult, Tool
+from mcp.types import CallToolResult, InputRequiredResult, TextContent, Tool
 from pydantic import AnyUrl, ValidationError
 
 from ebbtide import EbbtideError, NotFoundError
 from ebbtide.interfaces.mcp import compact as compact_tools
 from ebbtide.interfaces.mcp import reading, resources, writing
 from ebbtide.interfaces.mcp.binding import Binding
+from ebbtide.interfaces.mcp.replies import encoded
 
 _INSTRUCTIONS = (
     "Long-term memory that lasts between conversations. Recall before you answer anything that may depend on "
@@ -83,7 +85,9 @@ class Server(MCPServer[Any]):
         if question := await self._asking_for_roots(context):
             return question
         with self._answering(context, ToolError, ToolError):
-            return await super().call_tool(name, meant, context)
+            stale = await self._staleness()
+            result = await super().call_tool(name, meant, context)
+            return _saying(stale, result) if stale and isinstance(result, CallToolResult) else result
 
     async def read_resource(
         self, uri: AnyUrl | str, context: Context[Any, Any] | None = None
@@ -91,7 +95,16 @@ class Server(MCPServer[Any]):
         if question := await self._asking_for_roots(context):
             return question
         with self._answering(context, ResourceError, ResourceNotFoundError):
-            return await super().read_resource(uri, context)
+            stale = await self._staleness()
+            found = await super().read_resource(uri, context)
+            if stale and not isinstance(found, InputRequiredResult):
+                return [*found, ReadResourceContents(stale, "text/plain")]
+            return found
+
+    async def _staleness(self) -> str | None:
+        """Asked before a read, since a cache that is fresh afterwards may not have been."""
+        store = self._binding.memory._runtime.store
+        return await to_thread.run_sync(store.await_fresh) if store.is_shared else None
 
     @contextmanager
     def _answering(
@@ -115,6 +128,15 @@ class Server(MCPServer[Any]):
     async def converse(self, incoming: Any, outgoing: Any) -> None:
         """Serve one client on a pair of message streams. `MCPServer.run` would insist on making its own."""
         await self._lowlevel_server.run(incoming, outgoing, self._lowlevel_server.create_initialization_options())
+
+
+def _saying(stale: str, result: CallToolResult) -> CallToolResult:
+    if isinstance(result.structured_content, dict):
+        result.structured_content |= {"stale": stale}
+        result.content = [TextContent(type="text", text=encoded(result.structured_content))]
+    elif not any(isinstance(each, TextContent) and stale in each.text for each in result.content):
+        result.content.append(TextContent(type="text", text=stale))
+    return result
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:

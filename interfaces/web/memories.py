@@ -59,9 +59,10 @@ def search(call: Call) -> object:
     status, filters = None if wanted.status == "any" else wanted.status, _filters(reader, scopes, wanted)
     start, stop = wanted.offset, wanted.offset + wanted.limit
     if not wanted.q.strip():
+        notice = call.memory.stale
         page = reader.list(scopes, limit=wanted.limit, offset=start, order=wanted.order, status=status, **filters)
         cards = [card(record) for record in page]
-        return {"memories": cards, "total": page.total, "more": page.total > stop, "as_of": as_of}
+        return {"memories": cards, "total": page.total, "more": page.total > stop, "as_of": as_of, "notice": notice}
     names = scopes or tuple(reader.scopes()) or ("default",)
     if status == "current":
         hits = reader.recall(wanted.q, scope=names, limit=stop + 1, record=False, **filters)

@@ -49,6 +49,10 @@ class SharedLog:
             self._view = draft = ScratchLog(cache.log, extent.events)
             try:
                 yield
+            except Exception:
+                self._require_latest(extent)
+                raise
+            else:
                 self._commit(extent, draft)
             finally:
                 self._view = cache.log
@@ -65,13 +69,16 @@ class SharedLog:
         """The keys that the write has put to use."""
         return b""
 
+    def _require_latest(self, extent: Extent) -> None:
+        """Even "there is no such memory" or "that is so already" must be true of the latest state."""
+        self._or_refuse(self._cache.sync)
+        if self._cache.extent().events > extent.events:
+            raise WriteAgainError
+
     def _commit(self, extent: Extent, draft: ScratchLog) -> None:
         cache, (records, checkpoints) = self._cache, draft.additions()
         if not records and not checkpoints:
-            # Even "there is no such memory" or "that is so already" must be true of the latest state.
-            self._or_refuse(cache.sync)
-            if cache.extent().events > extent.events:
-                raise WriteAgainError
+            self._require_latest(extent)
             return
         head, slots = hash_at(draft, extent.events + len(records)) or b"", self._new_slots(extent.owners)
         commit = Commit(

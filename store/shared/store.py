@@ -6,7 +6,7 @@ own, and readers, who follow the cache, neither see a write that may fail nor wa
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ebbtide.events.errors import StoreError
@@ -63,6 +63,12 @@ class SharedStore(DiskStore):
         if self.closed():
             raise StoreError(CLOSED)
         self.for_writing.log.patiently(self.cache.sync)
+
+    def look_again(self) -> bool:
+        if not self.cache.problem:
+            with suppress(UnreachableError):
+                self.cache.sync()
+        return True
 
     def finish_erasing(self, *, again: bool = False) -> None:
         """It also outwaits every machine's claim to be fresh, so that each looks at the server before it next reads."""

@@ -58,7 +58,6 @@ def erase(memory, history, chance, stopping, saved):
         if saved:
             id, began = chance.choice(saved)["id"], time.monotonic()
             history.add("erasing", began, id=id)
-            persisting(history, memory.catch_up)
             try:
                 persisting(history, memory.erase, id)
                 history.add("erase", began, id=id)

@@ -1,5 +1,6 @@
 """Several machines on one log. Here each is a `Memory` with its own folder and connection."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -7,15 +8,23 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from starlette.testclient import TestClient
 
-from ebbtide import NotFoundError, OutcomeUnknownError, RefusedError, StoreError
+from ebbtide import InvalidInputError, Memory, NotFoundError, OutcomeUnknownError, RefusedError, StoreError
 from ebbtide.adapters.mongodb import leases, server, shared
+from ebbtide.commands.saving import Remember
+from ebbtide.commands.transaction import Command
+from ebbtide.commands.using import Touch
+from ebbtide.interfaces.hooks.answering import answer
+from ebbtide.interfaces.mcp import http
 from ebbtide.store import leases as local_leases
 from ebbtide.store.keys import tombstone
+from ebbtide.store.shared import cache
 from ebbtide.store.shared.remote import UnreachableError
 
 from support import kinds, texts, wait_for
 from support.cli import data, found, run
+from support.mcp import in_process
 
 NO_MAJORITY = {"writeConcernError": {"code": 64, "errmsg": "waiting for replication timed out"}}
 
@@ -95,6 +104,30 @@ def test_a_command_that_changes_nothing_still_asks_for_the_latest_state(machine,
         assert two.forget(id := one.remember(f"Note {number}").id).id == id
     with pytest.raises(NotFoundError):
         two.touch("m00000630000")
+
+
+def test_an_id_from_another_machine_can_be_used_at_once(machine, between_looks):
+    one, two = machine("one"), machine("two")
+    assert two.get(one.remember("Read").id).text == "Read"
+    two.remember_many([{"text": "Newer", "supersedes": one.remember("Older").id}])
+    assert two.erase(id := one.remember("Erased").id).ids == (id,)
+    id = one.remember("Erased with its scope", scope="ann").id
+    erasure = two.erase_scope("ann")
+    assert erasure.ids == (id,) and "oplog" in str(erasure.unreached)
+
+
+def test_a_command_that_failed_halfway_on_an_old_state_runs_again(machine, between_looks, monkeypatch):
+    class SaveThenTouch(Command, frozen=True):
+        id: str
+
+        def apply(self, txn):
+            Remember("Saved first").apply(txn)
+            return Touch(self.id).apply(txn)
+
+    monkeypatch.setattr(cache.Cache, "pull", lambda self: None)
+    one, two = machine("one"), machine("two")
+    id = one.remember_many({"text": f"Note {number}"} for number in range(3))[-1].id
+    assert two.writer.ask(SaveThenTouch(id)).id == id
 
 
 @pytest.mark.parametrize("fate", ["made", "lost", "late"])
@@ -184,12 +217,32 @@ def test_cut_off_a_machine_refuses_writes_says_that_reads_may_be_stale_and_erase
     assert tombstone(0) in (tmp_path / "two" / "keys").read_bytes()
 
 
+def test_tools_hooks_and_the_page_say_that_they_may_be_stale(machine, failing, impatient, tmp_path):
+    one = machine("one")
+    id = one.remember("Never deploy on Fridays", pinned=True).id
+    start = {"hook_event_name": "SessionStart", "session_id": "s", "source": "startup", "cwd": str(tmp_path)}
+    with in_process(one) as full, in_process(one, compact=True) as compact:
+        assert "stale" not in full("read", uri=f"memory://entry/{id}")
+        with failing("one"):
+            wait_for(lambda: one.stale)
+            assert "may be stale" in full("read", uri=f"memory://entry/{id}")["stale"]
+            assert "may be stale" in str(full.portal.call(full.client.read_resource, "memory://all").contents)
+            assert compact.text("recall", query="deploy").count("may be stale") == 1
+            assert "may be stale" in full.refusal("forget", id="m00000630000")
+            printed = answer(one, b"claude-code\n\n" + json.dumps(start).encode()).partition(b"\n")[2]
+            assert b"Fridays" in printed and b"may be stale" in printed
+            page = TestClient(http.app(one), base_url="http://127.0.0.1").get("/api/memories").json()
+            assert "may be stale" in page["notice"]
+            with pytest.raises(StoreError):  # and not "there is no such scope"
+                one.erase_scope("made elsewhere meanwhile")
+
+
 def test_once_erase_returns_no_cache_serves_the_text_even_if_its_thread_is_late(machine, db, monkeypatch):
     one, two = machine("one"), machine("two")
     secret = one.remember("The safe opens with 4711").id
-    past, cache = two.as_of(two.catch_up()), two._store.cache
-    wait = cache._wake.wait
-    monkeypatch.setattr(cache._wake, "wait", lambda seconds: wait())  # as in a process that was stopped
+    past, late = two.as_of(two.catch_up()), two._store.cache
+    wait = late._wake.wait
+    monkeypatch.setattr(late._wake, "wait", lambda seconds: wait())  # as in a process that was stopped
     one.erase(secret)
     assert past.recall("safe") == [] and two.get(secret).status == "erased"
     assert server_keys(db) == [tombstone(0)]
@@ -212,15 +265,15 @@ def test_a_cache_that_is_far_behind_destroys_erased_keys_first(machine, failing,
     one, two, commits, go_on = machine("one"), machine("two"), shared.MongoLog.commits, threading.Event()
     secret = one.remember("The safe opens with 4711").id
     two.catch_up()
-    cache = two._store.cache
+    behind = two._store.cache
     with failing("two"):
-        wait_for(lambda: cache.problem)
+        wait_for(lambda: behind.problem)
         for number in range(10):
             one.remember(f"Note {number}")
         one.erase(secret)
-        cache.remote.commits = lambda after: (after == 2 or go_on.wait(30)) and commits(cache.remote, after)
+        behind.remote.commits = lambda after: (after == 2 or go_on.wait(30)) and commits(behind.remote, after)
     try:
-        wait_for(lambda: cache.keys.is_erased(0))
+        wait_for(lambda: behind.keys.is_erased(0))
         assert two.stale and "4711" not in str([two.recall("safe"), two.get(secret), two.list()])
     finally:
         go_on.set()
@@ -276,6 +329,20 @@ def test_folders_and_databases_that_do_not_belong_together_are_refused(machine, 
     open_memory("other", shared=other).close()
     with pytest.raises(RefusedError, match="does not continue"):
         open_memory("one", shared=other)
+
+
+@pytest.mark.parametrize("name", ["local", "config", "admin"])
+def test_mongodbs_own_databases_are_refused(open_memory, node, name):
+    with pytest.raises(InvalidInputError, match="authSource"):
+        open_memory("one", shared=f"mongodb://{node.host}/{name}")
+
+
+def test_a_uri_is_no_folder_and_a_shared_database_takes_no_replica(machine, uri, db, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InvalidInputError, match="shared=") as refusal:
+        Memory.open(uri.replace("//", "//ann:hunter2@"))
+    assert "hunter2" not in str(refusal.value) and not list(tmp_path.glob("mongodb*"))
+    assert "holds a shared store" in run("replica", "push", uri, "--store", machine("one").path, expect=1).output
 
 
 def test_a_store_moves_to_the_server_and_back_with_one_digest(open_memory, machine, uri, db, tmp_path, monkeypatch):
