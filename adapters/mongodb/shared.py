@@ -28,6 +28,7 @@ TRY_SECONDS = 3.0  # for one request, and more for one that is long
 IDS_A_LOG = 1 << 40
 
 _LAYOUT = 1
+_CREATION_SECONDS = 30.0  # making collections and indexes waits for every member's disk
 _BYTES_A_SECOND = 1 << 20  # the slowest link that a request allows for
 _COMMITS_A_READ = 1000
 _LONGEST_REPLY_BYTES = 16 << 20
@@ -74,23 +75,31 @@ class SharedDatabase:
         try:
             with self._lock:
                 server = self._server = self._server or Server(self.address, TRY_SECONDS, retries_writes=False)
-            with server.explained(), pymongo.timeout(TRY_SECONDS + size / _BYTES_A_SECOND):
+            with server.explained():
                 if not self._is_checked:
                     self._check_layout(server)
-                yield server
+                with pymongo.timeout(TRY_SECONDS + size / _BYTES_A_SECOND):
+                    yield server
         except ReplicaError as error:
             raise UnreachableError(str(error)) from None
 
-    def _check_layout(self, server: Server) -> None:
+    def _create(self, server: Server) -> None:
         db = server.db
-        while not (found := db.layout.find_one({"_id": "shared"})):
+        if db.checkpoint.find_one({"_id": "log"}) or db.commits.find_one({"token": {"$exists": False}}):
+            raise RefusedError(f"{self.address} holds a replica or other data; name an empty database")
+        db.commits.create_indexes([pymongo.IndexModel(name, sparse=True) for name in ("owners_end", "erasure")])
+        with suppress(DuplicateKeyError):
+            db.layout.insert_one({"_id": "shared", "layout": _LAYOUT, "partitions": self._partitions})
+
+    def _check_layout(self, server: Server) -> None:
+        while True:
+            with pymongo.timeout(TRY_SECONDS):
+                if found := server.db.layout.find_one({"_id": "shared"}):
+                    break
             if not self._may_create:
                 return
-            if db.checkpoint.find_one({"_id": "log"}) or db.commits.find_one({"token": {"$exists": False}}):
-                raise RefusedError(f"{self.address} holds a replica or other data; name an empty database")
-            db.commits.create_indexes([pymongo.IndexModel(name, sparse=True) for name in ("owners_end", "erasure")])
-            with suppress(DuplicateKeyError):
-                db.layout.insert_one({"_id": "shared", "layout": _LAYOUT, "partitions": self._partitions})
+            with pymongo.timeout(_CREATION_SECONDS):
+                self._create(server)
         if found.get("layout") != _LAYOUT:
             raise RefusedError(f"{self.address} has a layout that this Ebbtide cannot read; upgrade it")
         if found["partitions"] != self._partitions:
