@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from bench.team import _replica_set
 from ebbtide import Memory, Partitions
 
 _QUIET: dict[str, Any] = {"background": False, "embedder": None}
+_TURNS = 3
 _WORDS = [f"{a}{b}{c}" for a in ("ba", "ke", "mi", "so", "tu", "ra") for b in "lnrstd" for c in ("o", "en", "ar", "ix")]
 
 
@@ -32,8 +33,12 @@ def _text(chance: random.Random, words: int = 20) -> str:
     return " ".join(chance.choices(_WORDS, k=words))
 
 
+def _sizes(client: Any) -> Any:
+    return next(client.get_database().commits.aggregate([{"$collStats": {"storageStats": {}}}]))["storageStats"]
+
+
 def _saves(uri: str, scratch: Path, saves: int) -> Iterator[Figure]:
-    """In alternating runs, so that both meet the same load. A lone save also has to take the writers' turn."""
+    """In alternating runs, so that both meet the same load. A lone save also has to catch up first."""
     from pymongo import MongoClient
 
     chance, bare, busy, lone, lone_bare = random.Random(1), [], [], [], []
@@ -50,6 +55,8 @@ def _saves(uri: str, scratch: Path, saves: int) -> Iterator[Figure]:
                 for taken, work in ((lone_bare, insert), (lone, memory.remember)):
                     time.sleep(0.03)
                     taken += each_ms(work, [text])
+        single = _sizes(client)
+    yield Figure("In MongoDB, saved singly, without its vector", single["avgObjSize"], "bytes/memory")
     yield Figure("Bare majority insert", statistics.median(bare), "ms")
     yield Figure("Shared save", statistics.median(busy), "ms")
     yield Figure("Shared save / bare insert", statistics.median(busy) / statistics.median(bare), at_most=3)
@@ -66,7 +73,7 @@ def _recalls(uri: str, scratch: Path, size: int) -> Iterator[Figure]:
         loading = seconds(lambda: memory.remember_many({"text": _text(chance)} for _ in range(size)))
         memory.settle()
         memory.backup(scratch / "local")
-        stored = next(client.get_database().commits.aggregate([{"$collStats": {"storageStats": {}}}]))["storageStats"]
+        stored = _sizes(client)
     filling = seconds(lambda: Memory.open(scratch / "refilled", shared=uri, **options).close())
     cached = sum(path.stat().st_blocks * 512 for path in (scratch / "refilled").iterdir())
     taken: dict[str, list[float]] = {"local": [], "shared": []}
@@ -114,7 +121,7 @@ def _writers(uri: str, scratch: Path, duration: float) -> Iterator[Figure]:
         scopes = list({partitions.number_of(f"user {n}"): f"user {n}" for n in range(100)}.values())
     with context.Manager() as manager, ProcessPoolExecutor(4, context) as pool:
 
-        def run(machines: int, callers: int, *, apart: str = "") -> list[list[float]]:
+        def run(machines: int, callers: int, apart: str = "") -> list[list[float]]:
             name, ready = f"run{next(runs)}", manager.Barrier(machines)
             jobs = [
                 pool.submit(
@@ -123,28 +130,33 @@ def _writers(uri: str, scratch: Path, duration: float) -> Iterator[Figure]:
                     _database(uri, f"{name}-{n}" if apart == "databases" else name),
                     scopes[n] if apart == "partitions" else None,
                     callers,
-                    duration,
+                    duration / _TURNS,
                     ready,
                 )
                 for n in range(machines)
             ]
             return [job.result() for job in jobs]
 
+        def in_turns(*kinds: tuple[Any, ...]) -> list[list[list[float]]]:
+            """For each kind of run, each machine's times. They alternate, since the machine's speed drifts."""
+            turns = [[run(*kind) for kind in kinds] for _ in range(_TURNS)]
+            return [[list(chain(*machine)) for machine in zip(*kind, strict=True)] for kind in zip(*turns, strict=True)]
+
         def rate(taken: list[list[float]]) -> float:
             return sum(map(len, taken)) / duration
 
         for callers, label in ((1, "one caller each"), (16, "16 callers each")):
-            one, four = rate(run(1, callers)), run(4, callers)
-            yield Figure(f"One writer, {label}", one, "saves/s")
-            yield Figure(f"Four writers on one log / one, {label}", rate(four) / one, at_least=1)
+            one, four = in_turns((1, callers), (4, callers))
+            yield Figure(f"One writer, {label}", rate(one), "saves/s")
+            yield Figure(f"Four writers on one log / one, {label}", rate(four) / rate(one), at_least=1)
             yield Figure(f"Slowest of the four / their mean, {label}", 4 * min(map(len, four)) / sum(map(len, four)))
             yield Figure(
                 f"Longest save among the four, {label}", max(max(each, default=duration) for each in four), "s"
             )
         # Writers with a database each have nothing in common but the machine, so that is the most there is to get.
-        apart = rate(run(4, 1, apart="partitions"))
-        yield Figure("Four writers on four partitions", apart, "saves/s")
-        yield Figure("Four partitions / four databases", apart / rate(run(4, 1, apart="databases")), at_least=0.9)
+        partitioned, apart = map(rate, in_turns((4, 1, "partitions"), (4, 1, "databases")))
+        yield Figure("Four writers on four partitions", partitioned, "saves/s")
+        yield Figure("Four partitions / four databases", partitioned / apart, at_least=0.9)
 
 
 def _database(uri: str, name: str) -> str:
@@ -161,7 +173,9 @@ def run(mongod: str, scratch: Path, size: int = 20_000, duration: float = 10) ->
 @click.command()
 @click.option("--mongod", default="mongod", envvar="EBBTIDE_TEST_MONGOD", show_default=True)
 @click.option("--size", default=20_000, show_default=True, help="Memories to recall among.")
-@click.option("--seconds", "duration", default=10.0, show_default=True, help="The length of each run of writers.")
+@click.option(
+    "--seconds", "duration", default=10.0, show_default=True, help="How long each kind of run of writers lasts."
+)
 def main(mongod: str, size: int, duration: float) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for figure in run(mongod, Path(scratch), size, duration):
