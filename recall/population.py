@@ -34,6 +34,10 @@ class _Part:
         return bool(self._column("author").any())
 
     @lazy
+    def has_conversations(self) -> bool:
+        return bool(self._column("conversation").any())
+
+    @lazy
     def foreign(self) -> tuple[int, list[int]]:
         """How many are not in English, and which languages they are in."""
         languages = self._column("language")
@@ -76,6 +80,12 @@ class _Centre:
     @lazy
     def vector(self) -> Array:
         return np.asarray(np.full(len(self.windows), self.trust / len(self.windows), np.float32) @ self._sample)
+
+    @lazy
+    def balance(self) -> Array:
+        signs = self._table["codes"].take(self.windows[::2], axis=0) > 0
+        positive = signs.view(np.uint8).sum(axis=0, dtype=np.uint16) / np.float32(len(signs))
+        return np.asarray(4 * positive * (1 - positive))
 
     def direction(self, share: float) -> Array:
         if share not in self._directions:
@@ -156,6 +166,10 @@ class Population:
         return any(part.has_authors for part in self._parts)
 
     @lazy
+    def has_conversations(self) -> bool:
+        return any(part.has_conversations for part in self._parts)
+
+    @lazy
     def languages(self) -> tuple[int, ...]:
         """Those other than English."""
         return tuple(sorted({language for part in self._parts for language in part.foreign[1]}))
@@ -222,6 +236,11 @@ class Population:
     @property
     def sampled_windows(self) -> Array:
         return self._centre.windows
+
+    @property
+    def balance(self) -> Array:
+        """For each dimension: 1 if as many windows have one sign as the other, down to 0 if all have the same."""
+        return self._centre.balance
 
     @property
     def mean_vector(self) -> Array:

@@ -18,13 +18,13 @@ def best(values: Array, rows: Array, count: int) -> Array:
 
 
 def largest(values: Array, count: int) -> Array:
-    """The places of about `count` of the largest positive values. A sample gives the cut."""
-    stride = max(count // 32, 1) | 1
-    sample = values[::stride].copy()
-    sample, rank = sample[sample > 0], max(count // stride, 1)
-    if len(sample) > rank:
-        sample.partition(-rank)
-    found: Array = (values >= sample[-rank] if len(sample) > rank else values > 0).nonzero()[0]
+    """The places of at least `count` of the largest positive values, or of all, and of not many more."""
+    least, groups = 0, 4 * count
+    if len(values) >= 2 * groups:  # one quick pass gives each group's largest, and `count` of those give a safe cut
+        peaks = values[: len(values) // groups * groups].reshape(-1, groups).max(axis=0)
+        peaks.partition(-count)
+        least = peaks[-count]
+    found: Array = (values >= least if least > 0 else values > 0).nonzero()[0]
     if len(found) > count * 3 // 2:  # positive floats are in the order of their bits
         return best(values.take(found).astype(np.float32).view(np.int32), found, count)
     return found

@@ -15,14 +15,13 @@ from ebbtide.recall.population import Population
 from ebbtide.recall.selection import best, largest
 
 _EXACT = 1500  # up to this many windows, or memories without any, all are scored in full
-_BY_WORDS = 1000  # this and the next are for 100,000 memories. They go with the square root of the number.
-_BY_VOTES = 1500
-_BY_SIGNS = 120
-_BY_BOTH = 200
-_BY_LABELS = 200
-_BY_WORDS_ALONE = 1000
+_USUAL = 100_000  # the next four are for this many memories, and grow slowly with more
+_BY_WORDS, _BY_VOTES = 250, 650  # these are narrowed down by their signs
+_BY_SIGNS, _BY_BOTH = 95, 110  # and these are scored in full
+_BY_LABELS, _BY_WORDS_ALONE = 200, 500
 _GATHER_BELOW = 0.25  # of all rows: past this, going through them all is quicker than picking some out
-_VOTE_FROM, _VOTE_FROM_SHARE = 4000, 0.03  # windows, and of all rows: fewer are quicker to pick out than to vote on
+_VOTE_FROM, _VOTE_FROM_SHARE = 3000, 0.02  # windows, and of all rows: fewer are quicker to pick out than to vote on
+_SAMPLED = 24  # every so many of the population's sample show what a usual distance is
 _CENTRE = 0.5  # this much of the mean vector is taken off the query, since what all share tells none apart
 
 
@@ -34,7 +33,7 @@ class Shortlist:
         self._vector = vector if population.window_count else None
 
     def among(self, allowed: Array) -> Iterator[Array]:
-        """The best by sign bits, and the best by those and by words together."""
+        """The best by labels, by meaning, and by meaning and words together. A row may come more than once."""
         people, matches = self._population, self._matches
         count = people.size if allowed is people.mask else int(np.count_nonzero(allowed))
         rows = None
@@ -45,8 +44,8 @@ class Shortlist:
                 return
         if matches.labels is not None:
             yield largest(matches.labels * allowed, _BY_LABELS)
-        scale = max((count / 100_000) ** 0.5, 0.5)
-        by_words = _BY_WORDS_ALONE if self._vector is None else int(_BY_WORDS * scale)
+        growth = max((count / _USUAL) ** 0.5, 1)
+        by_words = _BY_WORDS_ALONE if self._vector is None else int(_BY_WORDS * growth)
         if rows is None:
             worded = largest(matches.sums if allowed is matches.allowed else matches.sums * allowed, by_words)
         else:
@@ -56,19 +55,24 @@ class Shortlist:
             return
         if len(people.unembedded):
             yield worded[people.index.documents["windows"].take(worded) == 0]
-        near = self._near(allowed, count, int(_BY_VOTES * scale))
-        if not len(near):
-            return
-        windows = np.concatenate((near, people.index.windows_of(worded), people.sampled_windows[::8]), dtype=np.intp)
-        distances = self._table.distances(self._centred, windows)
-        sampled = -len(people.sampled_windows[::8])
-        typical, distances = int(distances[sampled:].sum()) / -sampled, distances[:sampled]
-        owners = self._table["memory"].take(windows[:sampled]).astype(np.intp)
-        yield best(~distances[: len(near)], owners[: len(near)], _BY_SIGNS)
+        # Signs tell less where a model's vectors all point much the same way, and a long text takes several places.
+        width = max(people.window_count / people.size, 1) ** 0.5 / max(float(people.balance.mean()), 0.25)
+        if len(near := self._near(allowed, count, rows, int(_BY_VOTES * growth * width**2))):
+            width *= growth**0.5 * (2 if people.has_conversations else 1)  # a turn may rise through its neighbours
+            yield from self._by_signs(near, people.index.windows_of(worded), width)
 
-        reach = max(typical - int(distances.min()), 1.0)
-        promise = matches.bm25(owners) * np.float32(16 * reach) - (distances << 4)
-        yield best(promise.astype(np.int32), owners, _BY_BOTH)
+    def _by_signs(self, near: Array, worded: Array, width: float) -> Iterator[Array]:
+        """Both are windows."""
+        windows = np.concatenate((near, worded, self._population.sampled_windows[::_SAMPLED]), dtype=np.intp)
+        distances, count = self._table.distances(self._centred, windows), len(near) + len(worded)
+        sampled, distances = distances[count:].tolist(), distances[:count]
+        owners = self._table["memory"].take(windows[:count]).astype(np.intp)
+        yield best(~distances[: len(near)], owners[: len(near)], int(_BY_SIGNS * width))
+
+        # As in the ranking, the best match by words is worth as much as the closest meaning is above the usual.
+        reach = max(sum(sampled) / len(sampled) - distances.item(distances.argmin()), 1.0)
+        promise = self._matches.bm25(owners) * np.float32(16 * reach) - (distances << 4)
+        yield best(promise.astype(np.int32), owners, int(_BY_BOTH * width))
 
     @lazy
     def _centred(self) -> Array:
@@ -77,12 +81,12 @@ class Shortlist:
 
     @lazy
     def _votes(self) -> Votes:
-        return self._table.votes(self._centred)
+        return self._table.votes(self._centred * self._population.balance)
 
-    def _near(self, allowed: Array, count: int, wanted: int) -> Array:
+    def _near(self, allowed: Array, count: int, rows: Array | None, wanted: int) -> Array:
         """At least `wanted` of the allowed windows, or all, with those that are closest among them."""
         people = self._population
-        few = max(_VOTE_FROM, _VOTE_FROM_SHARE * len(allowed))
+        few = max(_VOTE_FROM, wanted, _VOTE_FROM_SHARE * len(allowed))
         if allowed is people.mask:
             return people.windows if people.window_count <= few else self._votes.leaders(people.window_bits, wanted)
         if count > few and count >= _GATHER_BELOW * people.size:  # sifting the closest beats picking out the rest
@@ -90,5 +94,5 @@ class Shortlist:
             near = near[allowed.take(self._table["memory"].take(near))]
             if len(near) * 4 >= wanted * 3:
                 return near
-        windows = people.index.windows_of(allowed.nonzero()[0])
+        windows = people.index.windows_of(allowed.nonzero()[0] if rows is None else rows)
         return windows if len(windows) <= few else self._votes.leaders(bitmap(windows, self._table.size), wanted)

@@ -13,7 +13,8 @@ TEXTS = ("pump {}", "valve {} leaked last night", "Die Pumpe {} ist nicht mehr i
 def facts(people):
     plain = people.size, people.mean_length, people.has_authors, people.languages, people.is_foreign, people.years()
     arrays = [people.mask, people.rows, people.windows, people.unembedded, people.mentioning]
-    arrays += [people.mean_vector, people.mean_direction(0.5)] if people.window_count else []
+    arrays += [people.window_bits.nonzero()[0], people.window_bits[people.window_bits > 0]]
+    arrays += [people.mean_vector, people.mean_direction(0.5), people.balance] if people.window_count else []
     return plain, [array.tolist() for array in arrays]
 
 

@@ -6,6 +6,8 @@ import pytest
 from ebbtide.recall import shortlist
 from ebbtide.recall.selection import best, distinct, largest
 
+from support import WordEmbedder
+
 WORDS = [f"w{n}" for n in range(300)]
 FILTERS = [{}, {"min_importance": 0.5}, {"min_importance": 0.85}, {"scope": "other"}]
 
@@ -57,9 +59,19 @@ def test_a_rebuilt_store_and_a_past_position_pick_what_the_live_store_did(open_m
     assert answers(open_memory()) == now
 
 
-def test_votes_keep_the_best_of_an_exact_scan(memory, monkeypatch):
-    use_sizes(monkeypatch, _EXACT=100, _VOTE_FROM=200, _BY_VOTES=300, _BY_WORDS=60)
-    chance, kept = random.Random(2), []
+class Leaning(WordEmbedder):
+    """Like many real models, it gives all texts a large part in common."""
+
+    def embed(self, texts):
+        vectors = super().embed(texts)
+        vectors[:, :40] += np.linalg.norm(vectors, axis=1, keepdims=True) / 4
+        return vectors
+
+
+@pytest.mark.parametrize("embedder", [WordEmbedder(), Leaning()], ids=["even", "leaning"])
+def test_votes_keep_the_best_of_an_exact_scan(open_memory, monkeypatch, embedder):
+    use_sizes(monkeypatch, _EXACT=100, _VOTE_FROM=200, _BY_VOTES=200, _BY_WORDS=5)
+    memory, chance, kept = open_memory(embedder=embedder), random.Random(2), []
     fill(memory, chance, 2500)
     for only in FILTERS * 8:
         query = " ".join(chance.sample(WORDS, 3))
@@ -76,6 +88,6 @@ def test_the_selections_agree_with_a_sort(spread):
     order = rows[np.lexsort((rows, -values.astype(np.int64)))]
     assert sorted(best(values, rows, 70)) == sorted(order[:70])
     found = largest(values, 200)
-    assert 100 < len(found) <= 300 and values[found].min() >= np.delete(values, found).max()
+    assert 200 <= len(found) <= 300 and values[found].min() >= np.delete(values, found).max()
     assert sorted(largest(values, 4000)) == np.flatnonzero(values).tolist()
     assert distinct(rows[:50], rows[20:90]).tolist() == sorted(rows[:90])
