@@ -15,6 +15,7 @@ from ebbtide.adapters.mongodb.address import Address, ReplicaError
 from ebbtide.store.keys import tombstone
 
 from support import ROOT, run_cli, texts, wait_for
+from support.cli import data, run
 from support.mongodb import replica_set
 
 
@@ -328,10 +329,9 @@ def test_a_followed_copy_stays_live_and_cannot_fork(open_memory, uri, db, tmp_pa
 def test_the_commands_push_show_the_lag_and_restore(memory, uri, tmp_path, monkeypatch):
     memory.remember("One")
     monkeypatch.setenv("EBBTIDE_REPLICA", uri)
-    assert json.loads(run_cli("replica", "status", "--store", memory.path, "--json").stdout)["lag"] == 2
-    assert memory.digest() in run_cli("replica", "push", "--store", memory.path).stdout
-    restored = run_cli("replica", "restore", "--store", tmp_path / "other", "--json")
-    assert json.loads(restored.stdout)["digest"] == memory.digest()
+    assert data("replica", "status", "--store", memory.path)["lag"] == 2
+    assert memory.digest() in run("replica", "push", "--store", memory.path).stdout
+    assert data("replica", "restore", "--store", tmp_path / "other")["digest"] == memory.digest()
 
 
 def test_a_replica_that_was_emptied_is_filled_again(open_memory, node, uri, db):
@@ -355,9 +355,7 @@ def test_the_documented_uri_signs_in_a_user_of_the_admin_database(memory, node, 
     memory.remember("The kiln fires on Mondays")
     operations.push(memory.path, uri)
     assert db.memories.count_documents({}) == 1
-    assert (
-        "authSource=admin" in run_cli("replica", "push", uri.partition("?")[0], "--store", memory.path, expect=1).stderr
-    )
+    assert "authSource=admin" in run("replica", "push", uri.partition("?")[0], "--store", memory.path, expect=1).stderr
 
 
 def test_the_password_is_never_shown_or_stored(open_memory, node, db, caplog):

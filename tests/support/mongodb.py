@@ -40,6 +40,7 @@ class Node:
 
     def start(self):
         options = f"--port {self.port} {self.options} --nounixsocket --wiredTigerCacheSizeGB 0.25"
+        options += " --setParameter=diagnosticDataCollectionEnabled=false"  # half of an idle server's work
         with (self.folder / "log").open("ab") as log:
             command = [self.program, "--dbpath", self.folder, *options.split(), "--setParameter=enableTestCommands=1"]
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
