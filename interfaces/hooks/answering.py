@@ -28,7 +28,8 @@ def answer(memory: Memory, request: bytes) -> bytes:
             if command.said or command.memories or command.afresh or command.brief:
                 memory.writer.ask(command, timeout=LOCK_SECONDS)
     except pykka.Timeout:
-        fault = "another process keeps the store locked, so this turn may not have been saved"
+        cause = "the shared store does not answer" if memory.stale else "another process keeps the store locked"
+        fault = f"{cause}, so this turn may not have been saved"
     except Exception as error:
         fault = str(error) if isinstance(error, EbbtideError) else f"{type(error).__name__}: {error}"
     return " ".join(fault.split()).encode(errors="replace") + b"\n" + printed
