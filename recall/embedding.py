@@ -74,6 +74,11 @@ class GuardedEmbedder:
                 f"process has {own.name} ({own.dimensions}); run `ebbtide reembed` or call reembed() to switch"
             )
 
+    def is_at_hand(self, meta: StoreMeta) -> bool:
+        """Whether it is loaded, and is the one that made the store's vectors."""
+        own = self._embedder
+        return self.warm and own is not None and (meta.embedder, meta.dimensions) == (own.name, own.dimensions)
+
     def embed(self, texts: list[str]) -> Array:
         embedder = self.embedder()
         try:

@@ -5,6 +5,7 @@ import numpy as np
 from ebbtide.events.lazy import lazy
 from ebbtide.events.units import to_datetime
 from ebbtide.projections.search.index import Index
+from ebbtide.projections.search.keys import as_label, scope_salt
 from ebbtide.projections.search.planes import bitmap
 from ebbtide.projections.state import CURRENT, Change, State
 from ebbtide.projections.table import Array
@@ -13,6 +14,7 @@ _SAMPLE = 1024
 _PRIOR = 10  # the statistics of a scope this small count for half
 _YEARS = 30
 _CACHED = 16
+_KEPT_POSTINGS = 64
 _RECENT, _MOST_RECENT = 256, 4096  # how many of the store's last rows count as recent, at first and at most
 
 
@@ -122,7 +124,7 @@ class Population:
         self._newer = _Part(state, index, mask[self._recent :].nonzero()[0] + self._recent)
         self._parts = [part for part in (self._older, self._newer) if len(part.rows)]
         self._last_centre: _Centre | None = before._last_centre if before else None
-        self._last_postings: dict[int, tuple[Array, Array]] = {}
+        self._postings: dict[int, tuple[Array, Array]] = {}
         self._table, self._position, self._changes = index.windows, state.position, state.changes.size
         self.size = len(self._older.rows) + len(self._newer.rows)
         self.trust = self.size / (self.size + _PRIOR)
@@ -182,22 +184,28 @@ class Population:
     def postings(self, keys: list[int]) -> list[tuple[Array, Array]]:
         """For each key, the memories that hold it, and how often each does.
 
-        The last answer is kept, since a query's words are looked up to find its typos, and then to score them.
+        The last few are kept, since a query's words are looked up to find its typos, and then to score them.
         """
-        found, size, index = self._last_postings, len(self.mask), self.index
-        found = {key: found[key] for key in keys if key in found}
-        new = [key for key in keys if key not in found]
-        for key, *parts in zip(new, *(index.find(scope, new) for scope in self.scopes if new), strict=True):
-            rows, counts = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-            if len(rows) and self.size < index.documents.size:
-                current = self.mask.take(rows, mode="clip")
-                if size < index.documents.size:
-                    current &= rows < size
-                if np.count_nonzero(current) < len(rows):
-                    rows, counts = rows[current], counts[current]
-            found[key] = rows, counts
-        self._last_postings = found
+        found, size, index = self._postings, len(self.mask), self.index
+        if new := [key for key in keys if key not in found]:
+            if len(found) > _KEPT_POSTINGS:
+                found = self._postings = {key: found[key] for key in keys if key in found}
+            for key, *parts in zip(new, *[index.find(scope, new) for scope in self.scopes], strict=True):
+                rows, counts = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+                if len(rows) and self.size < index.documents.size:
+                    current = self.mask.take(rows, mode="clip")
+                    if size < index.documents.size:
+                        current &= rows < size
+                    if np.count_nonzero(current) < len(rows):
+                        rows, counts = rows[current], counts[current]
+                found[key] = rows, counts
         return [found[key] for key in keys]
+
+    def may_hold(self, words: Array) -> Array:
+        """The places of those keys that a text or a label may have. The others are in none."""
+        forms = (words, as_label(words)) if self.index.labels.size else (words,)
+        keys = np.concatenate([form ^ np.uint64(scope_salt(scope)) for scope in self.scopes for form in forms])
+        return np.flatnonzero(self.index.postings.may_hold(keys).reshape(-1, len(words)).any(axis=0))
 
     @lazy
     def window_count(self) -> int:

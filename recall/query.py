@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Callable, Sequence
-from operator import add
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ebbtide.events.units import DAY_US
 from ebbtide.projections.search.keys import Field, as_label, key
+from ebbtide.projections.table import Array
 from ebbtide.recall.population import Population
 from ebbtide.text.dates import has_date, named_days, without_dates
 from ebbtide.text.languages import ENGLISH, language_of
 from ebbtide.text.mentions import Mention, Unit, mentioned_days, relative_mentions, without_relative_mentions
-from ebbtide.text.spelling import respellings
+from ebbtide.text.spelling import may_be_a_typo, respellings
 from ebbtide.text.tense import asks_about_the_past
 from ebbtide.text.words import STOP_WORDS, Term, folded, stem_keys, terms_of, word_keys
 
@@ -52,7 +53,8 @@ class Query(NamedTuple):
         return self._replace(terms=terms, about=" ".join((self.about, *meant)))
 
 
-def analysed(text: str, population: Population, now: int) -> Query:
+def analysed(text: str, population: Population, now: int, is_a_word: Callable[[str], bool] | None = None) -> Query:
+    """`is_a_word` saves looking for guesses that `respelled` would drop."""
     authors, about = _named_authors(text, population) if population.has_authors else ([], text)
     implied = [key(Field.AUTHOR, "user")] if _OWNER.search(text) else []
     days = list(named_days(text, population.years())) if has_date(text) else []
@@ -71,7 +73,9 @@ def analysed(text: str, population: Population, now: int) -> Query:
     )
     only_days = rest is not None and rest <= _ANYTHING
     only_author = bool(authors) and about != text and _ANYTHING.issuperset(re.findall(r"\w+", about.lower()))
-    terms, typos = _with_guesses(terms_of(words, population.languages), population, _RARE if is_a_term else 0)
+    terms, typos = _with_guesses(
+        terms_of(words, population.languages), population, _RARE if is_a_term else 0, is_a_word
+    )
     return Query(
         terms=[] if only_author or (only_days and implied_days) else terms,
         language=language_of(text),
@@ -98,23 +102,26 @@ def _days_of(mentions: list[Mention], today: int) -> list[tuple[int, int]]:
     return list(zip(first.tolist(), last.tolist(), strict=True))
 
 
-def _with_guesses(terms: list[Term], population: Population, rare: int) -> tuple[list[Term], dict[str, str]]:
+def _with_guesses(
+    terms: list[Term], population: Population, rare: int, is_a_word: Callable[[str], bool] | None
+) -> tuple[list[Term], dict[str, str]]:
     """A word that no memory holds may be a typo for one that some do."""
-    held = iter(population.postings([key for term in terms for key in term.keys]))
+    keys = [key for term in terms for key in term.keys]
+    held = iter(population.postings(keys + list(map(as_label, keys)) if population.index.labels.size else keys))
     holders = [sum(len(next(held)[0]) for _ in term.keys) for term in terms]
     meant, typos = dict[str, str](), 0
     for place, term in enumerate(terms):
         if holders[place] > rare or term.is_optional or typos == _MOST_TYPOS:
             continue
-        if not (words := respellings(term.word)) or sum(_holders(population, term.keys)) > rare:
+        if not may_be_a_typo(term.word) or sum(_holders(population, term.keys)) > rare:
             continue
         typos += 1
-        forms = [
-            (word, key)
-            for language in {ENGLISH, *population.languages}
-            for word, key in zip(words, stem_keys(words, language), strict=True)
-            if key not in term.keys
-        ]
+        if is_a_word and is_a_word(term.word):
+            continue
+        words, guesses = _respelled(term.word, population.languages)
+        places = population.may_hold(guesses).tolist()
+        if not (forms := [(words[at], key) for at in places if (key := guesses.item(at)) not in term.keys]):
+            continue
         counts = _holders(population, [key for _, key in forms])
         if any(counts):
             best, _ = forms[counts.index(max(counts))]
@@ -123,10 +130,18 @@ def _with_guesses(terms: list[Term], population: Population, rare: int) -> tuple
     return terms, meant
 
 
+@lru_cache(256)
+def _respelled(word: str, languages: tuple[int, ...]) -> tuple[list[str], Array]:
+    """What a word may stand for, in each language, and the keys of those. There are some hundreds."""
+    words, each = respellings(word), {ENGLISH, *languages}
+    return words * len(each), np.array([key for language in each for key in stem_keys(words, language)], np.uint64)
+
+
 def _holders(population: Population, keys: Sequence[int]) -> list[int]:
     """How often each word is in a text, a tag or a context."""
-    counts = [len(rows) for rows, _ in population.postings([*keys, *map(as_label, keys)])]
-    return list(map(add, counts, counts[len(keys) :]))
+    labels = map(as_label, keys) if population.index.labels.size else ()
+    counts = [len(rows) for rows, _ in population.postings([*keys, *labels])]
+    return [sum(counts[place :: len(keys)]) for place in range(len(keys))]
 
 
 def _named_authors(text: str, population: Population) -> tuple[list[int], str]:

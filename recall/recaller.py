@@ -71,7 +71,9 @@ class Recaller:
             if not people.size:
                 return hits, ()
             if text:
-                query, waiting, is_foreign = analysed(text, people, now), len(people.unembedded), people.is_foreign
+                waiting, is_foreign = len(people.unembedded), people.is_foreign
+                is_at_hand = waiting < people.size and self._model.is_at_hand(store.state.meta)
+                query = analysed(text, people, now, self._model.is_a_word if is_at_hand else None)
         if query:
             query, vector = self._embedded(query, hits, waiting, people.size, is_foreign)
         with self._store as store:

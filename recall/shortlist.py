@@ -15,12 +15,13 @@ from ebbtide.recall.population import Population
 from ebbtide.recall.selection import best, largest
 
 _EXACT = 1500  # up to this many windows, or memories without any, all are scored in full
-_USUAL = 100_000  # the next four are for this many memories, and grow slowly with more
+_USUAL = 100_000  # the next four are for this many memories, and go slowly up and down with the number
 _BY_WORDS, _BY_VOTES = 250, 650  # these are narrowed down by their signs
 _BY_SIGNS, _BY_BOTH = 95, 110  # and these are scored in full
 _BY_LABELS, _BY_WORDS_ALONE = 200, 500
-_GATHER_BELOW = 0.25  # of all rows: past this, going through them all is quicker than picking some out
-_VOTE_FROM, _VOTE_FROM_SHARE = 3000, 0.02  # windows, and of all rows: fewer are quicker to pick out than to vote on
+_GATHER_BELOW = 0.03  # of all rows: past this, going through them all is quicker than picking some out
+_VOTE_FROM = 8000  # that share and this many more windows are quicker to pick out than to vote on
+_SIFT_FROM = 0.125  # of the population: from here, sifting its leaders is quicker than a bitmap of what is allowed
 _SAMPLED = 24  # every so many of the population's sample show what a usual distance is
 _CENTRE = 0.5  # this much of the mean vector is taken off the query, since what all share tells none apart
 
@@ -37,14 +38,14 @@ class Shortlist:
         people, matches = self._population, self._matches
         count = people.size if allowed is people.mask else int(np.count_nonzero(allowed))
         rows = None
-        if count <= _EXACT or count < _GATHER_BELOW * len(allowed):
+        if count <= max(_EXACT, _GATHER_BELOW * len(allowed)):
             rows = people.rows if allowed is people.mask else allowed.nonzero()[0]
             if count <= _EXACT and len(people.index.windows_of(rows)) <= _EXACT:
                 yield rows
                 return
         if matches.labels is not None:
             yield largest(matches.labels * allowed, _BY_LABELS)
-        growth = max((count / _USUAL) ** 0.5, 1)
+        growth = max((count / _USUAL) ** 0.5, 0.65)
         by_words = _BY_WORDS_ALONE if self._vector is None else int(_BY_WORDS * growth)
         if rows is None:
             worded = largest(matches.sums if allowed is matches.allowed else matches.sums * allowed, by_words)
@@ -58,16 +59,20 @@ class Shortlist:
         # Signs tell less where a model's vectors all point much the same way, and a long text takes several places.
         width = max(people.window_count / people.size, 1) ** 0.5 / max(float(people.balance.mean()), 0.25)
         if len(near := self._near(allowed, count, rows, int(_BY_VOTES * growth * width**2))):
-            width *= growth**0.5 * (2 if people.has_conversations else 1)  # a turn may rise through its neighbours
+            width *= growth**0.5 * (2.4 if people.has_conversations else 1)  # a turn may rise through its neighbours
             yield from self._by_signs(near, people.index.windows_of(worded), width)
 
     def _by_signs(self, near: Array, worded: Array, width: float) -> Iterator[Array]:
         """Both are windows."""
         windows = np.concatenate((near, worded, self._population.sampled_windows[::_SAMPLED]), dtype=np.intp)
         distances, count = self._table.distances(self._centred, windows), len(near) + len(worded)
-        sampled, distances = distances[count:].tolist(), distances[:count]
-        owners = self._table["memory"].take(windows[:count]).astype(np.intp)
-        yield best(~distances[: len(near)], owners[: len(near)], int(_BY_SIGNS * width))
+        sampled, is_kept, nearest = distances[count:].tolist(), np.ones(count, bool), int(4 * _BY_SIGNS * width)
+        if len(near) > nearest:
+            is_kept[: len(near)] = distances[: len(near)] <= np.partition(distances[: len(near)], nearest)[nearest]
+        kept = is_kept.nonzero()[0]
+        distances, owners = distances.take(kept), self._table["memory"].take(windows.take(kept)).astype(np.intp)
+        nearest = len(kept) - len(worded)
+        yield best(~distances[:nearest], owners[:nearest], int(_BY_SIGNS * width))
 
         # As in the ranking, the best match by words is worth as much as the closest meaning is above the usual.
         reach = max(sum(sampled) / len(sampled) - distances.item(distances.argmin()), 1.0)
@@ -86,10 +91,10 @@ class Shortlist:
     def _near(self, allowed: Array, count: int, rows: Array | None, wanted: int) -> Array:
         """At least `wanted` of the allowed windows, or all, with those that are closest among them."""
         people = self._population
-        few = max(_VOTE_FROM, wanted, _VOTE_FROM_SHARE * len(allowed))
+        few = max(_VOTE_FROM + _GATHER_BELOW * len(allowed), wanted)
         if allowed is people.mask:
             return people.windows if people.window_count <= few else self._votes.leaders(people.window_bits, wanted)
-        if count > few and count >= _GATHER_BELOW * people.size:  # sifting the closest beats picking out the rest
+        if count > few and count >= _SIFT_FROM * people.size:
             near = self._votes.leaders(people.window_bits, wanted * people.size // count)
             near = near[allowed.take(self._table["memory"].take(near))]
             if len(near) * 4 >= wanted * 3:

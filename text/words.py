@@ -67,6 +67,8 @@ def stem(word: str) -> str:
 def stem_keys(words: list[str], language: int) -> list[int]:
     """For words of one script. Accents are dropped last, as the stemmers of other languages need them."""
     name = stemmer_name(words[0], language)
+    if name == "english" and (joined := "".join(words)).isascii() and joined.islower():  # there is nothing to fold
+        return [xxh3_64_intdigest(each.encode()) & ~1 for each in stemmer(name).stemWords(words)]
     stems = stemmer(name).stemWords(map(folded, words) if name == "english" else words)
     return [word_key(each if each.isascii() else folded(each).replace("ı", "i")) for each in stems]
 

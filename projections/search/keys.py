@@ -1,10 +1,14 @@
 """The index's keys for labels, such as a tag or an author. Like a stop word's, each has its lowest bit set."""
 
 from enum import IntEnum
+from typing import TypeVar
 
 from xxhash import xxh3_64_intdigest
 
+from ebbtide.projections.table import Array
 from ebbtide.text.unicode import normalized
+
+_Keys = TypeVar("_Keys", int, Array)
 
 
 class Field(IntEnum):
@@ -19,7 +23,7 @@ class Field(IntEnum):
     TIME = 9
 
 
-def as_label(word: int) -> int:
+def as_label(word: _Keys) -> _Keys:
     """The key of the same word when it is found in a tag or a context."""
     return word ^ 0x5851F42D4C957F2D | 1
 

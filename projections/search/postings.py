@@ -96,6 +96,13 @@ class Postings:
             return [(rows[counts > 0], counts[counts > 0]) for rows, counts in found]
         return found
 
+    def may_hold(self, keys: Array) -> Array:
+        """False for each key that no row holds. For many keys, it is far quicker than `find`."""
+        found = np.zeros(len(keys), bool)
+        for segment in self._segments:
+            found |= segment.keys.take(segment.keys.searchsorted(keys), mode="clip") == keys
+        return found
+
     def compacted(self) -> list[Segment]:
         """At most one segment, with no trace of removed rows."""
         while len(self._segments) > 1:
