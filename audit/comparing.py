@@ -29,12 +29,12 @@ def _contents(index: Index, state: State) -> Iterator[tuple[str, list[Array]]]:
     yield "vectors", [column[windows] for column in index.windows.arrays().values()]
     yield "leftover vectors", [np.array(np.count_nonzero(index.windows["scale"]))]
     yield "signs", [np.array(index.windows.planes.hold(index.windows["codes"]))]
-    postings = [
-        column
-        for segment in index.postings.compacted()
-        for column in _in_order(segment.rows, segment.counts, np.repeat(segment.keys, np.diff(segment.starts)))
-    ]
-    yield "words", postings
+    words = []
+    for keys, starts, holders, counts in index.postings.compacted():
+        # Nearly all are in this order already, which a stable sort is quick to find.
+        order = np.argsort(np.repeat(np.arange(len(keys)) << 32, np.diff(starts)) | holders, kind="stable")
+        words += [keys, starts, holders[order], counts[order]]
+    yield "words", words
 
 
 def difference(kept: Projections, replayed: Projections) -> str | None:
@@ -52,6 +52,6 @@ def difference(kept: Projections, replayed: Projections) -> str | None:
             return f"search index ({name})"
     # Fingerprints of earlier versions linger harmlessly, so only a missing one is a fault.
     prints, rows = replayed.identities.arrays(state)
-    if not all(row in kept.identities.find(hashed) for hashed, row in zip(prints.tolist(), rows.tolist(), strict=True)):
+    if not all(row in kept.identities.find(hashed).data for hashed, row in zip(prints.data, rows.data, strict=True)):
         return "fingerprints"
     return None

@@ -137,11 +137,8 @@ class _Audit:
         body = event.body
         if isinstance(body, v.Created) != (position == 1) or not 0 <= event.cause < position:
             self.report(position, f"the {codec.kind_of(body)} event at position {position} is out of place")
-        for owner, sealed in codec.seals(body):
-            try:
-                self._store.unseal(owner, sealed, position)
-            except DamagedStoreError as error:
-                self.report(position, _fault(error))
+        if seals := codec.seals(body):
+            self._check_seals(position, seals)
         try:
             if isinstance(body, Decision) and (basis := basis_of(body)):
                 self._judge(position, body, basis, event.origin)
@@ -152,6 +149,19 @@ class _Audit:
             return False
         self._hash = record[: codec.HASH_BYTES]
         return True
+
+    def _check_seals(self, position: int, seals: list[tuple[int, bytes]]) -> None:
+        """All at once, and if that fails one at a time, so that each fault is reported."""
+        if len(seals) > 1:
+            with suppress(DamagedStoreError):
+                owners, sealeds = zip(*seals, strict=True)
+                self._store.keys.unseal_all(owners, sealeds, [position] * len(seals))
+                return
+        for owner, sealed in seals:
+            try:
+                self._store.unseal(owner, sealed, position)
+            except DamagedStoreError as error:
+                self.report(position, _fault(error))
 
     def _judge(self, position: int, decision: Decision, basis: Basis, origin: str) -> None:
         checkable = False
