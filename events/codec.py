@@ -1,6 +1,6 @@
 """An event as stored: SHA-256 of the previous hash and the envelope, then the envelope in MessagePack."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import reduce
 from hashlib import sha256
@@ -77,24 +77,21 @@ def unpack(position: int, record: bytes) -> Envelope:
         raise DamagedStoreError(f"the event at position {position} cannot be decoded", position) from None
 
 
-def unpack_all(first: int, records: list[bytes], previous: bytes | None = None) -> Iterable[Envelope]:
+def unpack_all(first: int, records: list[bytes], previous: bytes | None = None) -> Iterator[Envelope]:
     """`unpack` for the records from a position on, and `check` too if the hash before them is given.
 
-    It is a list, made without a Python call for each record. If one is bad, it is an iterator that raises there.
+    There is no Python call for each record until one is bad. An event is decoded only when it is asked for, since
+    that is quicker than keeping a page of them.
     """
-    payloads = list(map(_payload, records))
-    with suppress(Exception):
-        if previous is not None:
-            hashes = list(map(_hash, records))
-            if list(map(_digest, map(sha256, map(add, (previous, *hashes), payloads)))) != hashes:
-                raise ValueError
-        return list(map(_decode, payloads))
-    return _one_at_a_time(first, records, previous)
-
-
-def _one_at_a_time(first: int, records: list[bytes], previous: bytes | None) -> Iterator[Envelope]:
-    for position, record in enumerate(records, first):
-        if previous is not None:
-            check(position, record, previous)
-            previous = record[:HASH_BYTES]
-        yield unpack(position, record)
+    payloads, done = list(map(_payload, records)), 0
+    hashes = [] if previous is None else [previous, *map(_hash, records)]
+    if list(map(_digest, map(sha256, map(add, hashes, payloads)))) == hashes[1:]:
+        rest = iter(payloads)
+        with suppress(Exception):
+            yield from map(_decode, rest)
+            return
+        done = len(records) - len(list(rest)) - 1
+    for place in range(done, len(records)):
+        if hashes:
+            check(first + place, records[place], hashes[place])
+        yield unpack(first + place, records[place])

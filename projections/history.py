@@ -13,7 +13,7 @@ _MANY_VALUES = 64 * len(_CHANGE)
 
 
 def write_history(state: State) -> None:
-    """A value costs a fifth as much when whole columns are written, but that has a price of its own to start."""
+    """Writing whole columns costs a third as much for each row, but has a price of its own to start."""
     (_by_row if len(state.noted_changes) < _MANY_VALUES else _by_column)(state)
     state.noted_changes.clear()
     state.noted_levels.clear()

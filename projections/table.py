@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+_DOUBLED_UP_TO = 1 << 16  # rows
+
 
 class Column(NamedTuple):
     dtype: str
@@ -45,7 +47,7 @@ class Table:
         """Append rows, and return the first."""
         first = self.size
         if first + count > self._capacity:
-            self.adopt(self._copies(first + count + max(first // 2, 16)), first)
+            self.adopt(self._copies(first + count + max(first // 2, min(first, _DOUBLED_UP_TO), 16)), first)
         self.size = first + count
         return first
 

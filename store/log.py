@@ -8,8 +8,7 @@ from typing import Protocol
 from ebbtide.events.codec import GENESIS, HASH_BYTES, Envelope, check, unpack, unpack_all
 from ebbtide.events.errors import StoreError
 
-_PAGE = 512
-_UNPACKED_BYTES = 1 << 19
+_FIRST_PAGE, _PAGE = 64, 512  # records
 
 
 class WriteAgainError(Exception):
@@ -67,24 +66,25 @@ def read(log: Log, position: int) -> Envelope:
     return unpack(position, record)
 
 
-def pages(log: Log, after: int, until: int | None = None) -> Iterator[list[bytes]]:
+def pages(log: Log, after: int, until: int | None = None, *, page_bytes: int = 1 << 17) -> Iterator[list[bytes]]:
+    """Records in lists of about that many bytes, which by default stay in the processor's cache as they are copied."""
+    size = _FIRST_PAGE
     while until is None or after < until:
-        page = log.records(after, _PAGE if until is None else min(_PAGE, until - after))
-        if not page:
+        found = log.records(after, size if until is None else min(size, until - after))
+        if not found:
             return
-        after += len(page)
-        yield page
+        after += len(found)
+        size = min(max(len(found) * page_bytes // max(sum(map(len, found)), 1), 1), _PAGE)
+        step = size if 2 * size < len(found) else len(found)
+        yield from (found[start : start + step] for start in range(0, len(found), step))
 
 
 def checked_pages(log: Log, after: int = 0, until: int | None = None) -> Iterator[Iterable[Envelope]]:
-    """The events from `after + 1` to `until`, some at a time, each checked against the chain."""
+    """The events from `after + 1` to `until`, a page at a time, each checked against the chain."""
     previous = hash_at(log, after) or GENESIS
     for page in pages(log, after, until):
-        # Unpacking copies each record twice, so long ones go a few at a time, while they are in the processor's cache.
-        step = max(len(page) * _UNPACKED_BYTES // max(sum(map(len, page)), 1), 1)
-        for some in (page[start : start + step] for start in range(0, len(page), step)):
-            yield unpack_all(after + 1, some, previous)
-            after, previous = after + len(some), some[-1][:HASH_BYTES]
+        yield unpack_all(after + 1, page, previous)
+        after, previous = after + len(page), page[-1][:HASH_BYTES]
 
 
 def scan(log: Log, after: int = 0, until: int | None = None) -> Iterator[tuple[int, Envelope]]:

@@ -48,7 +48,7 @@ def _commits(store: DiskStore, position: int, slots: bytes) -> Iterator[Commit]:
     for first in range(0, owners, _KEYS_A_COMMIT):
         some = slots[first * SLOT_BYTES : (first + _KEYS_A_COMMIT) * SLOT_BYTES]
         yield Commit(number := number + 1, os.urandom(16), after, head, [], first, some, {})
-    for page in pages(store.log, 1, position):
+    for page in pages(store.log, 1, position, page_bytes=1 << 23):
         for place, record in enumerate(page, after + 1):
             codec.check(place, record, head)
             head = record[: codec.HASH_BYTES]

@@ -1,13 +1,14 @@
 """Whatever bytes it is given, the decoder gives an event or a clear error."""
 
 from contextlib import suppress
+from hashlib import sha256
 
 import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ebbtide import StoreError
+from ebbtide import DamagedStoreError, StoreError
 from ebbtide.events import codec
 from ebbtide.events.base import Basis
 from ebbtide.events.policy import Policy
@@ -63,3 +64,19 @@ def test_deep_nesting_is_an_error_and_not_a_crash():
 def test_an_ill_typed_event_is_stopped_before_it_is_written():
     with pytest.raises(msgspec.ValidationError):
         codec.pack(codec.Envelope(1, 0, "caller", 0, Touched("one", 0)), codec.GENESIS)
+
+
+@pytest.mark.parametrize("bad", [0, 2, 4])
+@pytest.mark.parametrize("fault", ["hash", "payload"])
+def test_a_page_gives_its_events_up_to_the_bad_one_and_names_that(bad, fault):
+    events, records, head = [codec.Envelope(1, at, "caller", 0, Touched(at, 0)) for at in range(5)], [], codec.GENESIS
+    for place, event in enumerate(events):
+        record = codec.pack(event, head)
+        if place == bad:
+            record = bytes(32) + record[32:] if fault == "hash" else sha256(head + b"\xc1").digest() + b"\xc1"
+        records.append(record)
+        head = record[:32]
+    given = []
+    with pytest.raises(DamagedStoreError) as raised:
+        given.extend(codec.unpack_all(10, records, codec.GENESIS))
+    assert (given, raised.value.position) == (events[:bad], 10 + bad)

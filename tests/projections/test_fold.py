@@ -37,7 +37,6 @@ def test_whole_columns_are_written_as_single_rows_are(events, monkeypatch, size)
     monkeypatch.setattr(history, "_MANY_VALUES", 10**9)
     plain = folded(events, 1)
     monkeypatch.setattr(history, "_MANY_VALUES", 0)
-    monkeypatch.setattr(folding, "_MANY", 0)
     assert columns(folded(events, size)) == columns(plain)
 
 
@@ -51,6 +50,9 @@ def test_two_states_compare_as_their_digests_do(events):
     assert not digested(theirs).equals(before)
 
 
-def test_long_events_that_are_unpacked_a_few_at_a_time_are_the_same_events(events, open_memory, monkeypatch):
-    monkeypatch.setattr(log, "_UNPACKED_BYTES", 300)
-    assert list(scan(open_memory(embedder=None)._store.log)) == list(enumerate(events, 1))
+@pytest.mark.parametrize("page_bytes", [1, 700, 10**9])
+def test_pages_of_any_size_hold_each_record_once(events, open_memory, page_bytes):
+    stored = open_memory(embedder=None)._store.log
+    found = list(log.pages(stored, 2, len(events) - 1, page_bytes=page_bytes))
+    assert [record for page in found for record in page] == stored.records(2, len(events) - 3)
+    assert (max(map(len, found)) == 1) == (page_bytes == 1)
