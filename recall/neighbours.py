@@ -21,6 +21,7 @@ _EXACT_POOL = 8_192
 _FEW_QUERIES = 256
 _SHORTLIST = 96
 _PROBES = 4
+_PRIME = 2_654_435_761
 _BLOCK_CELLS = 1 << 18
 _MOST_UNRANKED = 1 << 16
 _RARE_WORDS = 4
@@ -101,7 +102,8 @@ def nearest(
         for i, vector in enumerate(windows.floats(pool[queries])):
             closest.compare(queries[i : i + 1], np.sort(place_of[by_signs(windows, pool, vector, _SHORTLIST)]))
     else:
-        pivots = windows.floats(pool[:: int(np.sqrt(len(pool)) / 2)])
+        # Scattered, since in data that repeats itself an even stride can pick the same few again and again.
+        pivots = windows.floats(pool[np.sort(np.arange(int(2 * np.sqrt(len(pool)))) * _PRIME % len(pool))])
         cells = _closest_pivots(windows, pool, pivots, pause)
         homes, probes = _by_cell(everyone, cells[:, :1], len(pivots)), _by_cell(queries, cells[queries], len(pivots))
         for members, asking in zip(homes, probes, strict=True):

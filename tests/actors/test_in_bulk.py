@@ -80,3 +80,13 @@ def test_a_long_pass_does_not_keep_the_log_resident(open_memory, monkeypatch):
     memory._runtime.run(memory._runtime.workers("revise"), memory._runtime.context())
     assert resident_kb(log) < 1000
     assert memory.get(memory.remember("The van is green").id).text == "The van is green" and memory.verify().ok
+
+
+def test_memories_that_repeat_at_even_intervals_are_still_divided_into_small_cells(monkeypatch):
+    chance, windows, pool, sizes = np.random.default_rng(4), Windows(32), np.arange(1600), []
+    vectors = np.tile(chance.standard_normal((20, 32)), (80, 1)) + 0.01 * chance.standard_normal((1600, 32))
+    windows.append(pool, quantised(vectors))
+    monkeypatch.setattr(neighbours, "_EXACT_POOL", 100)
+    monkeypatch.setattr(neighbours._Closest, "compare", lambda _, asking, members: sizes.append(len(members)))
+    neighbours.nearest(windows, pool, pool, 0.5, lambda: None)
+    assert sum(sizes) == 1600 and max(sizes) <= 160
