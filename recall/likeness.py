@@ -25,6 +25,7 @@ from ebbtide.recall.records import Record, record_fields
 from ebbtide.store.store import Store
 from ebbtide.text import conflicts
 from ebbtide.text.dates import has_date, without_dates
+from ebbtide.text.languages import ENGLISH
 from ebbtide.text.mentions import without_relative_mentions
 from ebbtide.text.statements import Statement
 from ebbtide.text.windows import windows
@@ -64,7 +65,8 @@ def near_identical(store: Store, row: int, among: Iterable[int] = (), *, search:
     close = [other for other in among if words_apart(index, row, other) <= WORDS_APART]
     if search and (content := store.content(row)):
         # One value is much of a short text, and more so if it is a time or an address, which is several words.
-        value = min(max(len(packed_words(chunk)) // 8 for chunk in content.text.split()), _WIDEST_VALUE)
+        language = ENGLISH if content.text.isascii() else None  # one plain word shows no other, so it is not asked
+        value = min(max([len(packed_words(chunk, language)) for chunk in content.text.split()]) // 8, _WIDEST_VALUE)
         least = min(_NEAR_IDENTICAL, 1 - (value + 2) / max(documents.length[row], value + 3))
         close += sharing_words(state, index, row, content.text, least, max(WORDS_APART, value + 2))
     return list(dict.fromkeys((*twins[:NEIGHBOURS].tolist(), *close)))

@@ -7,6 +7,7 @@ import os
 import struct
 from collections.abc import Iterable, Sequence
 from itertools import count, repeat, takewhile
+from operator import add
 from pathlib import Path
 from zlib import crc32
 
@@ -27,6 +28,7 @@ _BLOCK = 1024
 _NEARBY = 32  # slots
 _LIVE, _TOMBSTONE = b"live key", b"erased\0\0"
 _SLOT = struct.Struct(">16s8sI")  # key, mark, owner; a CRC-32 of these follows
+_CRC, _KEY_OF_SLOT = struct.Struct(">I"), struct.Struct("16s16x")
 
 
 def _slot(owner: int, key: bytes, mark: bytes) -> bytes:
@@ -51,8 +53,10 @@ def new_slot(owner: int) -> bytes:
     return _slot(owner, os.urandom(_KEY_BYTES), _LIVE)
 
 
-def _new_slots(owners: range) -> bytes:
-    return b"".join(map(_slot, owners, _pieces(os.urandom(_KEY_BYTES * len(owners)), _KEY_BYTES), repeat(_LIVE)))
+def _live_slots(owners: Iterable[int], keys: Iterable[bytes]) -> bytes:
+    """`_slot` for many, without a Python call for each."""
+    fields = list(map(_SLOT.pack, keys, repeat(_LIVE), owners))
+    return b"".join(map(add, fields, map(_CRC.pack, map(crc32, fields))))
 
 
 def write_key_file(folder: Path, store: bytes, slots: bytes = b"") -> None:
@@ -96,7 +100,7 @@ class Keys:
             have = used + len(list(takewhile(bool, map(_live_key, count(used), spares))))
             if have < used + more:
                 owners = range(have, used + more + _BLOCK)
-                self._write(have, _new_slots(owners))
+                self._write(have, _live_slots(owners, _pieces(os.urandom(_KEY_BYTES * len(owners)), _KEY_BYTES)))
                 have = owners.stop
             os.fsync(self._file.fileno())
         self._synced = have
@@ -177,6 +181,10 @@ class Keys:
         if first < 0 or last - first >= _NEARBY * (len(owners) - 1):
             return list(map(self._key, owners))
         slots = self.slots(first, last + 1)
+        if len(slots) == SLOT_BYTES * len(owners):
+            keys = [key for (key,) in _KEY_OF_SLOT.iter_unpack(slots)]
+            if slots == _live_slots(owners, keys):
+                return keys
         return [
             _live_key(owner, slots[(start := (owner - first) * SLOT_BYTES) : start + SLOT_BYTES]) or self._key(owner)
             for owner in owners

@@ -22,6 +22,7 @@ _SPACES = re.compile(r"(\s+)")
 _VERB = re.compile(r"['’]s\b|:| (?:and|can|will|[a-z]*s|[a-z]+ed|had|met|said|left|made|took|wrote)\b")
 _NOT_NAMES = STOP_WORDS | {"yes", "yeah", "hey", "hi", "oh", "wow", "ok", "thanks", "let", "note", "also"}
 _NOT_NAMES |= {"ask", "call", "tell", "see", "use", "meet", "email", "remind", "send", "check", "dear", "hello"}
+_OPENERS = frozenset(word.capitalize() for word in _NOT_NAMES if word.isalpha())  # the commonest matches by far
 
 
 def entities_in(text: str) -> tuple[str, ...]:
@@ -37,7 +38,8 @@ def entities_in(text: str) -> tuple[str, ...]:
             prose.append(chunk)
         text = "".join(prose)
     for match in _NAME.finditer(text):
-        name = match[0]
+        if (name := match[0]) in _OPENERS:
+            continue
         first, _, rest = name.partition(" ")
         if first.lower() in _NOT_NAMES:
             name = rest
@@ -48,4 +50,4 @@ def entities_in(text: str) -> tuple[str, ...]:
                 continue
         if 1 < len(name) <= 200:
             found.append(name)
-    return tuple(dict.fromkeys(found))[:MAX_ENTITIES]
+    return tuple(dict.fromkeys(found))[:MAX_ENTITIES] if found else ()

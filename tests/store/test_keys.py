@@ -6,7 +6,7 @@ from ebbtide import DamagedStoreError
 from ebbtide.store.keys import KEY_FILE, SLOT_BYTES
 
 
-@pytest.mark.parametrize("owners", [[], [3], [5, 3, 4, 9, 3], [0, 3, 900]])
+@pytest.mark.parametrize("owners", [[], [3], [2, 3, 4], [4, 5, 6], [6, 5, 4], [4, 4, 6], [5, 3, 4, 9, 3], [0, 3, 900]])
 def test_many_seals_are_made_and_opened_as_one_is(memory, owners):
     keys, plains = memory._store.keys, [f"text {place}".encode() for place in range(len(owners))]
     keys.provide(0, 1000)

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import pytest
 
-from ebbtide.text import conflicts, languages, values, wording, words
+from ebbtide.text import conflicts, entities, languages, values, wording, words
 from ebbtide.text.statements import Statement
 from ebbtide.text.unicode import normalized
 
@@ -99,3 +99,11 @@ def test_the_short_way_with_a_plain_word_splits_it_as_the_long_way_does(monkeypa
     quickly = [words._split(chunk, language) for chunk in chunks]
     monkeypatch.setattr(words, "_PLAIN_WORD", re.compile("(?!)"))
     assert quickly == [words._split(chunk, language) for chunk in chunks]
+
+
+def test_skipping_the_words_that_open_sentences_finds_the_same_names(monkeypatch):
+    chance, parts = random.Random(3), ["The", "It", "Ask", "Ana", "New York", "has", "met", ".", "US", "The Hague"]
+    texts = [" ".join(chance.choices(parts, k=6)) for _ in range(500)]
+    quickly = list(map(entities.entities_in, texts))
+    monkeypatch.setattr(entities, "_OPENERS", frozenset())
+    assert any(quickly) and quickly == list(map(entities.entities_in, texts))
