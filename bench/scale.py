@@ -16,7 +16,7 @@ from bench.speed import percent_kept
 from ebbtide import Memory
 
 _CHUNK = 50_000
-_EXACT_SCANS = 100
+_EXACT_SCANS, _FEWER_SCANS = 100, 30  # the second is past a million, where each takes many seconds
 _T = TypeVar("_T")
 
 
@@ -48,7 +48,7 @@ def _consolidate(store: Path) -> tuple[float, float]:
 
 def _kept(store: Path, queries: list[str], embedder: Ready) -> float:
     with Memory.open(store, background=False, embedder=embedder) as memory:
-        return percent_kept(memory, queries[:_EXACT_SCANS])
+        return percent_kept(memory, queries)
 
 
 def _save(memory: Memory, query: str) -> None:
@@ -93,7 +93,7 @@ def run(
     _built(stores[0], pieces(size))
     queries, embedder, text_bytes = _built(stores[1], pieces(large))
     gc.collect()
-    kept = _apart(_kept, stores[1], queries, embedder)
+    kept = _apart(_kept, stores[1], queries[: _EXACT_SCANS if large <= 10**6 else _FEWER_SCANS], embedder)
     yield Figure(f"Share of an exact scan's top ten kept at {large:,}", kept, "%", at_least=98 if times == 10 else None)
     if consolidate:
         taken, peaks = zip(*(_apart(_consolidate, store) for store in stores), strict=True)

@@ -36,18 +36,20 @@ class Matches:
         for rarity, each in zip(rarities, found, strict=True):
             share = rarity / total
             whole += (step := math.ceil(share * _COVERAGE_SCALE))
-            words.append((each.rows, each.counts, share, step))
+            if len(each.rows):
+                words.append((each.rows, each.counts, share, step))
             if len(each.guessed_rows):
                 worth = _GUESSED_BESIDE_EXACT if len(each.rows) else _GUESSED
                 words.append((each.guessed_rows, each.guessed_counts, share * worth, int(step * _GUESSED)))
             if len(each.labelled):
                 self.labels = np.zeros(len(allowed), np.float32) if self.labels is None else self.labels
                 self.labels[each.labelled] += share
-        self.sums = np.zeros(len(allowed), np.uint32)
+        self.sums, self._best = np.zeros(len(allowed), np.uint32), 1
         if words:
             rows, earned = _scored(population, words)
             np.add.at(self.sums, rows, earned if allowed is population.mask else earned * allowed.take(rows))
-        self._best = max(self.sums.item(self.sums.argmax()) >> _COVERAGE_BITS, 1) if words else 1
+            some = self.sums.take(rows) if 32 * len(rows) < len(allowed) else self.sums
+            self._best = max(some.item(some.argmax()) >> _COVERAGE_BITS, 1)
         self._whole = max(whole, 1)
 
     def bm25(self, rows: Array) -> Array:

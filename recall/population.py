@@ -250,6 +250,10 @@ class Population:
         """For each dimension: 1 if as many windows have one sign as the other, down to 0 if all have the same."""
         return self._centre.balance
 
+    @lazy
+    def mean_balance(self) -> float:
+        return float(self.balance.mean())
+
     @property
     def mean_vector(self) -> Array:
         return self._centre.vector

@@ -17,7 +17,7 @@ from ebbtide.recall.selection import best, largest
 _EXACT = 1500  # up to this many windows, or memories without any, all are scored in full
 _USUAL = 100_000  # the next four are for this many memories, and go slowly up and down with the number
 _BY_WORDS, _BY_VOTES = 250, 650  # these are narrowed down by their signs
-_BY_SIGNS, _BY_BOTH = 95, 110  # and these are scored in full
+_BY_SIGNS, _BY_BOTH = 90, 115  # and these are scored in full
 _BY_LABELS, _BY_WORDS_ALONE = 200, 500
 _GATHER_BELOW = 0.03  # of all rows: past this, going through them all is quicker than picking some out
 _VOTE_FROM = 8000  # that share and this many more windows are quicker to pick out than to vote on
@@ -45,7 +45,7 @@ class Shortlist:
                 return
         if matches.labels is not None:
             yield largest(matches.labels * allowed, _BY_LABELS)
-        growth = max((count / _USUAL) ** 0.5, 0.65)
+        growth = max((count / _USUAL) ** 0.5, 0.75)
         by_words = _BY_WORDS_ALONE if self._vector is None else int(_BY_WORDS * growth)
         if rows is None:
             worded = largest(matches.sums if allowed is matches.allowed else matches.sums * allowed, by_words)
@@ -57,27 +57,32 @@ class Shortlist:
         if len(people.unembedded):
             yield worded[people.index.documents["windows"].take(worded) == 0]
         # Signs tell less where a model's vectors all point much the same way, and a long text takes several places.
-        width = max(people.window_count / people.size, 1) ** 0.5 / max(float(people.balance.mean()), 0.25)
-        if len(near := self._near(allowed, count, rows, int(_BY_VOTES * growth * width**2))):
-            width *= growth**0.5 * (2.4 if people.has_conversations else 1)  # a turn may rise through its neighbours
-            yield from self._by_signs(near, people.index.windows_of(worded), width)
+        width = max(people.window_count / people.size, 1) ** 0.5 / max(people.mean_balance, 0.25)
+        if len(near := self._near(allowed, count, rows, int(_BY_VOTES * growth**1.4 * width**2))):
+            width *= 2.4 if people.has_conversations else 1  # a turn may rise through its neighbours
+            yield from self._by_signs(
+                near,
+                people.index.windows_of(worded),
+                int(_BY_SIGNS * width * growth**0.5),
+                int(_BY_BOTH * width * growth),
+            )
 
-    def _by_signs(self, near: Array, worded: Array, width: float) -> Iterator[Array]:
-        """Both are windows."""
+    def _by_signs(self, near: Array, worded: Array, by_signs: int, by_both: int) -> Iterator[Array]:
+        """From the windows that are near by their votes, and those of the best matches by words."""
         windows = np.concatenate((near, worded, self._population.sampled_windows[::_SAMPLED]), dtype=np.intp)
         distances, count = self._table.distances(self._centred, windows), len(near) + len(worded)
-        sampled, is_kept, nearest = distances[count:].tolist(), np.ones(count, bool), int(4 * _BY_SIGNS * width)
+        sampled, is_kept, nearest = distances[count:].tolist(), np.ones(count, bool), 4 * max(by_signs, by_both)
         if len(near) > nearest:
             is_kept[: len(near)] = distances[: len(near)] <= np.partition(distances[: len(near)], nearest)[nearest]
         kept = is_kept.nonzero()[0]
         distances, owners = distances.take(kept), self._table["memory"].take(windows.take(kept)).astype(np.intp)
         nearest = len(kept) - len(worded)
-        yield best(~distances[:nearest], owners[:nearest], int(_BY_SIGNS * width))
+        yield best(~distances[:nearest], owners[:nearest], by_signs)
 
         # As in the ranking, the best match by words is worth as much as the closest meaning is above the usual.
         reach = max(sum(sampled) / len(sampled) - distances.item(distances.argmin()), 1.0)
         promise = self._matches.bm25(owners) * np.float32(16 * reach) - (distances << 4)
-        yield best(promise.astype(np.int32), owners, int(_BY_BOTH * width))
+        yield best(promise.astype(np.int32), owners, by_both)
 
     @lazy
     def _centred(self) -> Array:

@@ -60,7 +60,10 @@ class Votes:
             else:
                 ahead |= higher
                 tied, count = tied ^ higher, count - found
-        return np.unpackbits((ahead | tied).view(np.uint8), bitorder="little").view(bool).nonzero()[0]
+        ahead |= tied
+        words = (ahead != 0).nonzero()[0]  # in a large store, most are empty
+        bits = np.unpackbits(ahead.take(words).view(np.uint8), bitorder="little").view(bool).nonzero()[0]
+        return np.asarray(words.take(bits >> 6) << 6 | bits & 63)
 
 
 class Planes(Table):
