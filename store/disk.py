@@ -10,6 +10,7 @@ from ebbtide.projections.state import ERASED, State
 from ebbtide.store import snapshot
 from ebbtide.store.files import explained, maintenance_lock, partial_of, sync_folder
 from ebbtide.store.folder import open_folder
+from ebbtide.store.heap import trim_heap
 from ebbtide.store.leases import ActorLease, Lease
 from ebbtide.store.lmdb_log import DATA_FILE
 from ebbtide.store.log import hash_at, pages
@@ -55,7 +56,8 @@ class DiskStore(Store):
         return self
 
     def release_pages(self) -> None:
-        self.disk_log.release_pages()
+        if self.disk_log.release_pages():
+            trim_heap()
 
     def lease(self, actor: str) -> ActorLease:
         return Lease(self.folder, actor)

@@ -271,8 +271,8 @@ class LmdbLog:
                 raise _no_address_space(self._folder) from error
             self._env.set_mapsize(size)
 
-    def release_pages(self) -> None:
-        """Map a large log afresh. Its pages stay in the system's cache, but no longer count as this process's.
+    def release_pages(self) -> bool:
+        """Map a large log afresh, and say if it did. Its pages stay in the system's cache, but leave this process.
 
         It never waits for a write. Under a limit on address space the new map could fail, so then it does nothing.
         """
@@ -282,10 +282,12 @@ class LmdbLog:
                 with self._reading:
                     if not self._is_released and self._used_bytes() > _LARGE_BYTES:
                         self._env.set_mapsize(self._env.info()["map_size"])
+                        return True
             except lmdb.Error as error:
                 raise _explain(error, self._folder) from error
             finally:
                 self._writing.release()
+        return False
 
     def _used_bytes(self) -> int:
         return (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]

@@ -17,6 +17,7 @@ from ebbtide.recall.neighbour_cache import NeighbourCache
 from ebbtide.store.store import Store
 
 _MOST_ROUNDS = 20  # a bound for custom deciders that undo each other's work
+_MANY_SEARCHED = 10_000
 
 
 class PostponedError(Exception):
@@ -85,7 +86,9 @@ def run_in_rounds(
 ) -> None:
     """One actor's decisions can give another work, so go round until nobody decides anything."""
     for _ in range(_MOST_ROUNDS):
-        before, context.neighbours = len(context.decided), NeighbourCache()
+        before, searched, context.neighbours = len(context.decided), context.neighbours.count, NeighbourCache()
+        if searched > _MANY_SEARCHED:
+            context.store.release_pages()
         for worker in workers:
             run(worker, context)
         if len(context.decided) == before:

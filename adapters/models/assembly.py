@@ -3,7 +3,6 @@
 This is how models that are published only for PyTorch run without it.
 """
 
-import ctypes
 import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -14,6 +13,7 @@ import numpy as np
 
 from ebbtide.adapters.models.native import native_call
 from ebbtide.projections.table import Array
+from ebbtide.store.heap import trim_heap
 
 WEIGHTS = Path(__file__).parent / "weights"
 
@@ -78,6 +78,5 @@ def session(graph: Path, weights: Iterable[tuple[str, Array]] = (), *, threads: 
         options.add_external_initializers(list(values), list(values.values()))  # the session copies them
         loaded = onnxruntime.InferenceSession(graph.read_bytes(), options, providers=["CPUExecutionProvider"])
     del arrays, values, options
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)  # or glibc keeps the hundreds of megabytes that loading has just freed
+    trim_heap()
     return loaded
