@@ -19,6 +19,9 @@ _NOBODY = np.zeros(0, np.uint32), np.zeros(0, np.uint8)
 _COVERAGE_BITS = 12
 _COVERAGE_SCALE = 4000  # leaves room for each word's share to be rounded up
 _SCORE_SCALE = (1 << 32 - _COVERAGE_BITS) - 1024
+_LONG_POSTINGS, _PIECE = 4096, 16_384
+
+_Word = tuple[Array, Array, float, int]  # who holds it, how often, and its part in the score and the coverage
 
 
 class Matches:
@@ -30,7 +33,7 @@ class Matches:
         # No word is rarer than the rarest.
         holders = [max(len(each.rows) + len(each.guessed_rows), 1) for each in found]
         rarities = [math.log(1 + (count - held + 0.5) / (held + 0.5)) for held in holders]
-        total, whole, words = sum(rarities), 0, []
+        total, whole, words = sum(rarities), 0, list[_Word]()
         self.allowed = allowed
         self.labels: Array | None = None  # the coverage of each memory's tags and context
         for rarity, each in zip(rarities, found, strict=True):
@@ -45,10 +48,12 @@ class Matches:
                 self.labels = np.zeros(len(allowed), np.float32) if self.labels is None else self.labels
                 self.labels[each.labelled] += share
         self.sums, self._best = np.zeros(len(allowed), np.uint32), 1
-        if words:
-            rows, earned = _scored(population, words)
+        for batch in _batches(words):
+            rows, earned = _scored(population, batch)
             np.add.at(self.sums, rows, earned if allowed is population.mask else earned * allowed.take(rows))
-            some = self.sums.take(rows) if 32 * len(rows) < len(allowed) else self.sums
+        if words:
+            is_few = sum(holders) <= min(_LONG_POSTINGS, len(allowed) // 32)  # then the one batch has every match
+            some = self.sums.take(rows) if is_few else self.sums
             self._best = max(some.item(some.argmax()) >> _COVERAGE_BITS, 1)
         self._whole = max(whole, 1)
 
@@ -72,10 +77,20 @@ class _Holders(NamedTuple):
     is_optional: bool
 
 
-def _scored(population: Population, words: list[tuple[Array, Array, float, int]]) -> tuple[Array, Array]:
-    """The postings of all the words end to end, and what each adds to its memory's sums."""
+def _batches(words: list[_Word]) -> Iterator[list[_Word]]:
+    """Rare words go together, to save calls. A common one goes in pieces that fit in the processor's cache."""
+    if rare := [word for word in words if len(word[0]) <= _LONG_POSTINGS]:
+        yield rare
+    for rows, counts, share, step in words:
+        for start in range(0, len(rows), _PIECE) if len(rows) > _LONG_POSTINGS else ():
+            yield [(rows[start : start + _PIECE], counts[start : start + _PIECE], share, step)]
+
+
+def _scored(population: Population, words: list[_Word]) -> tuple[Array, Array]:
+    """The postings of these words end to end, and what each adds to its memory's sums."""
     rows, counts, shares, steps = zip(*words, strict=True)
-    sizes, joined = list(map(len, rows)), np.concatenate(rows, dtype=np.intp)
+    sizes = list(map(len, rows)) if len(words) > 1 else [1]  # one word's numbers need no repeating
+    joined = np.concatenate(rows, dtype=np.intp)
     often = np.concatenate(counts, dtype=np.float32)
     # Signed, because numpy converts those to and from floats several at a time.
     damped = population.index.documents["length"].view(np.int32).take(joined).astype(np.float32)

@@ -31,12 +31,13 @@ def _carries(planes: Iterator[Array], digits: list[Array]) -> Iterator[Array]:
 
     Each carry is used before the next is made, so the few planes in use stay in the processor's cache.
     """
-    total = next(planes)
+    total = next(planes).copy()
     for first, second in zip_longest(planes, planes, fillvalue=np.uint64(0)):
-        carry, either = total & first, total ^ first
-        total = either ^ second
-        either &= second
-        carry |= either
+        carry = total ^ first
+        total ^= second
+        carry |= total  # where the three are not all alike
+        total ^= first
+        carry ^= total  # where two or three are set
         yield carry
     digits.append(total)
 
