@@ -19,7 +19,7 @@ _NOBODY = np.zeros(0, np.uint32), np.zeros(0, np.uint8)
 _COVERAGE_BITS = 12
 _COVERAGE_SCALE = 4000  # leaves room for each word's share to be rounded up
 _SCORE_SCALE = (1 << 32 - _COVERAGE_BITS) - 1024
-_LONG_POSTINGS, _PIECE = 4096, 16_384
+_LONG_POSTINGS, _PIECE = 10_000, 16_384
 
 _Word = tuple[Array, Array, float, int]  # who holds it, how often, and its part in the score and the coverage
 
@@ -92,14 +92,13 @@ def _scored(population: Population, words: list[_Word]) -> tuple[Array, Array]:
     sizes = list(map(len, rows)) if len(words) > 1 else [1]  # one word's numbers need no repeating
     joined = np.concatenate(rows, dtype=np.intp)
     often = np.concatenate(counts, dtype=np.float32)
-    # Signed, because numpy converts those to and from floats several at a time.
-    damped = population.index.documents["length"].view(np.int32).take(joined).astype(np.float32)
+    damped = population.lengths.take(joined).astype(np.float32)
     damped *= _K1 * _B / population.mean_length
     damped += _K1 * (1 - _B)
     damped += often
     often *= np.array([share * _SCORE_SCALE for share in shares], np.float32).repeat(sizes)
     often /= damped
-    sums = often.astype(np.int32).view(np.uint32)
+    sums = often.astype(np.int32).view(np.uint32)  # numpy converts to signed integers faster
     sums <<= _COVERAGE_BITS
     sums += np.array([step + (1 << _COVERAGE_BITS) for step in steps], np.uint32).repeat(sizes)
     return joined, sums

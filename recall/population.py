@@ -15,6 +15,7 @@ _PRIOR = 10  # the statistics of a scope this small count for half
 _YEARS = 30
 _CACHED = 16
 _KEPT_POSTINGS = 64
+_NARROW_FROM = 250_000
 _RECENT, _MOST_RECENT = 256, 4096  # how many of the store's last rows count as recent, at first and at most
 
 
@@ -162,6 +163,12 @@ class Population:
     @lazy
     def mean_length(self) -> float:
         return max(sum(part.length for part in self._parts) / max(self.size, 1), 1.0)
+
+    @lazy
+    def lengths(self) -> Array:
+        """By row. A very large scope gets a narrow copy, since BM25 reads all over it and that fits in the cache."""
+        column = self.index.documents["length"].view(np.int32)
+        return column.astype(np.min_scalar_type(column.max())) if self.size > _NARROW_FROM else column
 
     @lazy
     def has_authors(self) -> bool:

@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pytest
 
-from ebbtide.recall import keyword
+from ebbtide.recall import keyword, population
 from ebbtide.recall.population import Population
 from ebbtide.text.words import terms_of
 
@@ -13,6 +13,7 @@ from ebbtide.text.words import terms_of
 def test_scores_are_those_of_the_plain_formula(open_memory, monkeypatch, query):
     monkeypatch.setattr(keyword, "_LONG_POSTINGS", 60)
     monkeypatch.setattr(keyword, "_PIECE", 50)
+    monkeypatch.setattr(population, "_NARROW_FROM", 100)
     memory, chance = open_memory(embedder=None), random.Random(1)
     texts = [
         [f"o{n}x", *(f"w{int(chance.expovariate(0.15))}" for _ in range(chance.randrange(12))), *["rare"] * (n < 4)]
