@@ -15,7 +15,7 @@ from ebbtide.recall.population import Population
 from ebbtide.recall.selection import best, largest
 
 _EXACT = 1500  # up to this many windows, or memories without any, all are scored in full
-_USUAL = 100_000  # the next four are for this many memories, and go slowly up and down with the number
+_USUAL = 100_000  # the next four are for this many memories, and grow slowly with more
 _BY_WORDS, _BY_VOTES = 250, 650  # these are narrowed down by their signs
 _BY_SIGNS, _BY_BOTH = 90, 115  # and these are scored in full
 _BY_LABELS, _BY_WORDS_ALONE = 200, 500
@@ -45,7 +45,7 @@ class Shortlist:
                 return
         if matches.labels is not None:
             yield largest(matches.labels * allowed, _BY_LABELS)
-        growth = max((count / _USUAL) ** 0.5, 0.75)
+        growth = max((count / _USUAL) ** 0.5, 1)
         by_words = _BY_WORDS_ALONE if self._vector is None else int(_BY_WORDS * growth)
         if rows is None:
             worded = largest(matches.sums if allowed is matches.allowed else matches.sums * allowed, by_words)
@@ -60,12 +60,8 @@ class Shortlist:
         width = max(people.window_count / people.size, 1) ** 0.5 / max(people.mean_balance, 0.25)
         if len(near := self._near(allowed, count, rows, int(_BY_VOTES * growth**1.4 * width**2))):
             width *= 2.4 if people.has_conversations else 1  # a turn may rise through its neighbours
-            yield from self._by_signs(
-                near,
-                people.index.windows_of(worded),
-                int(_BY_SIGNS * width * growth**0.5),
-                int(_BY_BOTH * width * growth),
-            )
+            by_signs, by_both = int(_BY_SIGNS * width * growth**0.5), int(_BY_BOTH * width * growth)
+            yield from self._by_signs(near, people.index.windows_of(worded), by_signs, by_both)
 
     def _by_signs(self, near: Array, worded: Array, by_signs: int, by_both: int) -> Iterator[Array]:
         """From the windows that are near by their votes, and those of the best matches by words."""
@@ -81,8 +77,10 @@ class Shortlist:
 
         # As in the ranking, the best match by words is worth as much as the closest meaning is above the usual.
         reach = max(sum(sampled) / len(sampled) - distances.item(distances.argmin()), 1.0)
-        promise = self._matches.bm25(owners) * np.float32(16 * reach) - (distances << 4)
-        yield best(promise.astype(np.int32), owners, by_both)
+        words = self._matches.bm25(owners)
+        if len(worded):  # a near window that is also among the worded must not take two places
+            words[:nearest] *= words[:nearest] <= words[nearest:].min()
+        yield best((words * np.float32(16 * reach) - (distances << 4)).astype(np.int32), owners, by_both)
 
     @lazy
     def _centred(self) -> Array:
