@@ -157,7 +157,7 @@ class Store:
         return self
 
     def release_pages(self) -> None:
-        """A long walk over the memories calls this now and then, so that what it is done with does not stay resident."""
+        """A long walk over the memories calls this now and then, so that what it has read or freed is given back."""
 
     def head(self) -> bytes:
         return self.log.fetch([self.state.position])[0][: codec.HASH_BYTES] if self.state.position else codec.GENESIS
