@@ -23,7 +23,7 @@ from ebbtide.recall.weights import WEIGHTS
 from ebbtide.text.languages import ENGLISH, OTHER
 
 _LEADERS = 40
-_WELL_FILLED = 100
+_WELL_FILLED, _LONGER = 50, 5  # hits, and how many times the second shortlist is as long as the first
 _SHORT_FACT = 25  # meaningful words
 _OF_OTHER_DAYS = 0.4  # what is left of a memory that says "tomorrow" of another day than the query does
 
@@ -69,12 +69,12 @@ class Ranking:
         mask = holding(people.state, people.index, people.scopes, self._query.authors) if self._query.authors else None
         return mask if mask is not None and mask.any() else None
 
-    def _candidates(self, exact: bool) -> Array:
+    def _candidates(self, exact: bool, times: int = 1) -> Array:
         if exact:
             return np.flatnonzero(self._allowed)
         # The memories of a named author or day get a boost, and so a shortlist of their own.
         favoured = [self._allowed & mask for mask in (self._by_author, self._in_days) if mask is not None]
-        shortlist = Shortlist(self._population, self._matches, self._vector)
+        shortlist = Shortlist(self._population, self._matches, self._vector, times)
         return distinct(*(rows for mask in (self._allowed, *favoured) for rows in shortlist.among(mask)))
 
     def _own(self, rows: Array) -> _Own:
@@ -147,15 +147,17 @@ class Ranking:
         return is_of_named_days or bool(is_asked_something_else) or self.is_named(row) > self.is_named(version)
 
     def hits(self, *, exact: bool = False) -> Iterator[Ranked]:
-        """Best first. A reader who uses up a well-filled shortlist gets the rest from a full scan."""
-        rows, seen, lowest = self._candidates(exact), set(), 0.0
-        for hit in self._ranked(rows):
-            seen.add(hit.row)
-            lowest = hit.score
-            yield hit
-        if len(seen) >= _WELL_FILLED and len(rows) < np.count_nonzero(self._allowed):
-            rest = (hit for hit in self._ranked(self._candidates(True)) if hit.row not in seen)
-            yield from (hit._replace(score=min(hit.score, lowest)) for hit in rest)
+        """Best first. A reader who uses up a well-filled shortlist gets a longer one, and then a full scan."""
+        seen, lowest = set[int](), math.inf
+        for turn, (is_full, times) in enumerate(((exact, 1), (False, _LONGER), (True, 1)), 1):
+            rows, ceiling = self._candidates(is_full, times), lowest
+            for hit in self._ranked(rows):
+                if hit.row not in seen:
+                    seen.add(hit.row)
+                    lowest = min(hit.score, ceiling)
+                    yield hit if hit.score <= ceiling else hit._replace(score=ceiling)
+            if len(seen) < turn * _WELL_FILLED or len(rows) == np.count_nonzero(self._allowed):
+                return
 
     def _ranked(self, rows: Array) -> Iterator[Ranked]:
         if not len(rows):

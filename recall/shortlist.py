@@ -27,7 +27,9 @@ _CENTRE = 0.5  # this much of the mean vector is taken off the query, since what
 
 
 class Shortlist:
-    def __init__(self, population: Population, matches: Matches, vector: Array | None) -> None:
+    def __init__(self, population: Population, matches: Matches, vector: Array | None, times: int = 1) -> None:
+        """It is that many `times` the usual length."""
+        self._times = times
         self._population = population
         self._table = population.index.windows
         self._matches = matches
@@ -40,13 +42,13 @@ class Shortlist:
         rows = None
         if count <= max(_EXACT, _GATHER_BELOW * len(allowed)):
             rows = people.rows if allowed is people.mask else allowed.nonzero()[0]
-            if count <= _EXACT and len(people.index.windows_of(rows)) <= _EXACT:
+            if count <= _EXACT and (people.window_count <= _EXACT or len(people.index.windows_of(rows)) <= _EXACT):
                 yield rows
                 return
         if matches.labels is not None:
-            yield largest(matches.labels * allowed, _BY_LABELS)
+            yield largest(matches.labels * allowed, _BY_LABELS * self._times)
         growth = max((count / _USUAL) ** 0.5, 1)
-        by_words = _BY_WORDS_ALONE if self._vector is None else int(_BY_WORDS * growth)
+        by_words = self._times * (_BY_WORDS_ALONE if self._vector is None else int(_BY_WORDS * growth))
         if rows is None:
             worded = largest(matches.sums if allowed is matches.allowed else matches.sums * allowed, by_words)
         else:
@@ -58,8 +60,8 @@ class Shortlist:
             yield worded[people.index.documents["windows"].take(worded) == 0]
         # Signs tell less where a model's vectors all point much the same way, and a long text takes several places.
         width = max(people.window_count / people.size, 1) ** 0.5 / max(people.mean_balance, 0.25)
-        if len(near := self._near(allowed, count, rows, int(_BY_VOTES * growth**1.4 * width**2))):
-            width *= 2.4 if people.has_conversations else 1  # a turn may rise through its neighbours
+        if len(near := self._near(allowed, count, rows, int(self._times * _BY_VOTES * growth**1.4 * width**2))):
+            width *= self._times * (2.4 if people.has_conversations else 1)  # a turn may rise through its neighbours
             by_signs, by_both = int(_BY_SIGNS * width * growth**0.5), int(_BY_BOTH * width * growth)
             yield from self._by_signs(near, people.index.windows_of(worded), by_signs, by_both)
 

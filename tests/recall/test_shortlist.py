@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from ebbtide.recall import shortlist
+from ebbtide.recall.ranking import Ranking
 from ebbtide.recall.selection import best, distinct, largest
 
 from support import WordEmbedder
@@ -78,6 +79,16 @@ def test_votes_keep_the_best_of_an_exact_scan(open_memory, monkeypatch, embedder
         quick, exact = (memory.recall(query, record=False, exact=flag, **only) for flag in (False, True))
         kept += [hit.id in [each.id for each in quick] for hit in exact]
     assert sum(kept) >= 0.97 * len(kept) > 0
+
+
+def test_a_large_limit_takes_a_longer_shortlist_before_a_full_scan(memory, monkeypatch):
+    memory.remember_many({"text": f"invoice number {n}"} for n in range(2500))
+    memory.settle()
+    scored, ranked = [], Ranking._ranked
+    monkeypatch.setattr(Ranking, "_ranked", lambda self, rows: scored.append(len(rows)) or ranked(self, rows))
+    hits = memory.recall("invoice", limit=350, record=False)
+    assert len({hit.id for hit in hits}) == 350 and len(scored) == 2 and max(scored) < 2500
+    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
 
 
 @pytest.mark.parametrize("spread", [3, 1000, 2**32])
