@@ -22,14 +22,20 @@ with FileLock(pathlib.Path(sys.argv[1], "kept")):
     sys.stdin.read()
 """
 
-# The fork comes while a thread is inside the stemmer, which reads its words through `folded`.
+# The fork comes while a thread is inside the stemmer.
 FORKING_IN_THE_STEMMER = """
-import os, signal, sys, threading
+import os, signal, sys, threading, Stemmer
+inside = threading.Event()
+class Stuck(Stemmer.Stemmer):
+    def stemWord(self, word):
+        if word == "endless":
+            inside.set()
+            threading.Event().wait()
+        return super().stemWord(word)
+Stemmer.Stemmer = Stuck
 from ebbtide import Memory
 from ebbtide.text import words
-inside, folded = threading.Event(), words.folded
-words.folded = lambda word: (inside.set(), threading.Event().wait()) if word == "endless" else folded(word)
-threading.Thread(target=words.stem_keys, args=(["endless"], 0), daemon=True).start()
+threading.Thread(target=words.word_keys, args=["endless"], daemon=True).start()
 assert inside.wait(30)
 if not (child := os.fork()):
     signal.alarm(30)
