@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pykka
 
-from ebbtide import _erasure, _reports
 from ebbtide._reader import Reader
 from ebbtide._settings import folder_of, read_toml, store_folder
 from ebbtide._tasks import Tasks
@@ -23,11 +22,6 @@ from ebbtide.actors.custom import Decider, custom_rule
 from ebbtide.actors.judge import Judge
 from ebbtide.actors.runtime.passes import RuleWorker
 from ebbtide.actors.runtime.system import Runtime
-from ebbtide.audit import backup as backups
-from ebbtide.audit import history as histories
-from ebbtide.audit import replay as replays
-from ebbtide.audit import trends, whatif
-from ebbtide.audit import verify as verification
 from ebbtide.audit.events import Event
 from ebbtide.audit.past import Past, locate
 from ebbtide.commands.drafts import Arguments, drafted, drafts_of
@@ -42,16 +36,29 @@ from ebbtide.commands.using import Access, Touch
 from ebbtide.events import limits
 from ebbtide.events.base import Question, Verdict
 from ebbtide.events.errors import InvalidInputError
+from ebbtide.events.lazy import LazyModule
 from ebbtide.events.policy import Policy
 from ebbtide.events.units import Progress
 from ebbtide.projections.ids import row_of
-from ebbtide.recall import reviews as review_queue
 from ebbtide.recall.embedding import Embedder
 from ebbtide.recall.recaller import Hits, Recaller
 from ebbtide.store.store import Store
 
 if TYPE_CHECKING:
+    from ebbtide import _erasure, _reports
+    from ebbtide.audit import backup as backups
+    from ebbtide.audit import history as histories
+    from ebbtide.audit import replay as replays
+    from ebbtide.audit import trends, whatif
+    from ebbtide.audit import verify as verification
     from ebbtide.decisions import Decisions
+    from ebbtide.recall import reviews as review_queue
+else:  # a command that only saves or recalls starts sooner without these
+    _erasure, _reports = LazyModule("ebbtide._erasure"), LazyModule("ebbtide._reports")
+    backups, histories = LazyModule("ebbtide.audit.backup"), LazyModule("ebbtide.audit.history")
+    replays, verification = LazyModule("ebbtide.audit.replay"), LazyModule("ebbtide.audit.verify")
+    trends, whatif = LazyModule("ebbtide.audit.trends"), LazyModule("ebbtide.audit.whatif")
+    review_queue = LazyModule("ebbtide.recall.reviews")
 
 _SAVE_BATCH = 2048
 _MOST_POINTS = 1000

@@ -1,7 +1,6 @@
 """Settings: arguments first, then EBBTIDE_* variables, then settings.toml in the store."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +43,8 @@ def store_folder(path: object) -> Path:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib  # most stores have no such file
+
     try:
         return tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -1,7 +1,8 @@
-"""An attribute that is computed when it is first read, and a pattern that is compiled when it is first used."""
+"""Attributes, patterns and modules that are computed, compiled and imported only when they are first used."""
 
 import re
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, Generic, TypeVar, cast
 
 _T = TypeVar("_T")
@@ -35,3 +36,13 @@ class _Pattern:
 def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
     """For a pattern that is slow to compile, and that most commands import but do not use."""
     return cast(re.Pattern[str], _Pattern(source, flags))
+
+
+class LazyModule:
+    """For a module that most commands do not use. Unlike importlib's `LazyLoader`, it is safe among threads."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module(self._name), name)

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 
 import msgspec
 
+from ebbtide.events.lazy import lazy_pattern
+
 _LONGEST_LIST = 200_000  # characters; anything longer holds more labels than a memory may have
-_FENCE = re.compile(r"```(?:[a-z]*\n)?(.*)```", re.DOTALL)
-_BULLET = re.compile(r"^(?:[-*•]|[0-9]+[.)]) +")
+_FENCE = lazy_pattern(r"```(?:[a-z]*\n)?(.*)```", re.DOTALL)
+_BULLET = lazy_pattern(r"^(?:[-*•]|[0-9]+[.)]) +")
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|“[^“”]*”|\u2018[^\u2018\u2019]*\u2019|`[^`]*`"""
-_ITEM = re.compile(rf"[\s,;]*+(?:({_QUOTED})[ \t\r]*+(?=[,;\n]|$)|([^,;\n]*))")
+_ITEM = lazy_pattern(rf"[\s,;]*+(?:({_QUOTED})[ \t\r]*+(?=[,;\n]|$)|([^,;\n]*))")
 
 
 def labels_from(value: str | Iterable[str] | None) -> list[str]:

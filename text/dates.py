@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from datetime import date
 
+from ebbtide.events.lazy import lazy_pattern
+
 EPOCH = date(1970, 1, 1).toordinal()
 MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
@@ -15,7 +17,7 @@ _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 # "Jan" is a month only beside a day or a year.
 _SHORT_MONTH = rf"(?:{'|'.join(SHORT_MONTHS)}|sept)(?(1)|(?=\.?\s+\d\d?(?:st|nd|rd|th)?\b|\s+\d{{4}}\b))"
 _ITS_DOT = r"(?:(?:(?<=\b\w{3})(?<!may)|(?<=sept))\.)"
-_DATE = re.compile(
+_DATE = lazy_pattern(
     rf"\b(?=[0-9dio{''.join(name[0] for name in MONTHS)}])(?:"  # by their first letter, most words are passed over
     rf"(?:{_DAY}\s+(?:of\s+)?)?({'|'.join(MONTHS)}|{_SHORT_MONTH})\b(?:{_ITS_DOT}?\s+{_DAY}\b)?(?:,?\s*(\d{{4}})\b)?"
     r"|((?:19|20)\d\d)-(\d\d)(?:-(\d\d))?\b|(?:in|of|during)\s+((?:19|20)\d\d)\b)",

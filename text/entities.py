@@ -2,15 +2,16 @@
 
 import re
 
+from ebbtide.events.lazy import lazy_pattern
 from ebbtide.text.words import STOP_WORDS
 
 MAX_ENTITIES = 20
 
 _CAPITAL = "A-ZÀ-ÖØ-ÞΑ-ΩА-Я"
-_NAME = re.compile(rf"[{_CAPITAL}](?<![\w/\\@.-].)\w+(?:\+\+|#)?(?: [{_CAPITAL}]\w+){{0,4}}")
+_NAME = lazy_pattern(rf"[{_CAPITAL}](?<![\w/\\@.-].)\w+(?:\+\+|#)?(?: [{_CAPITAL}]\w+){{0,4}}")
 # Both start with one character class, which is what lets the engine skip ahead.
-_HINT = re.compile(r"[/_@\\#+.A-Z-](?:(?<=[/_@\\#+])|(?<=\.)[^\W\d]|(?<=-)\d|(?<=[a-z][A-Z]))")
-_TECHNICAL = re.compile(
+_HINT = lazy_pattern(r"[/_@\\#+.A-Z-](?:(?<=[/_@\\#+])|(?<=\.)[^\W\d]|(?<=-)\d|(?<=[a-z][A-Z]))")
+_TECHNICAL = lazy_pattern(
     r"""\w+://\S+                       # a URL
       | [\w.+-]+@[\w-]+\.[\w.-]+        # an address
       | (?:~|\.\.?)?/[\w.@/-]+ | [\w.-]+/[\w.@/-]*[./][\w./-]+ | [A-Za-z]:\\\S+   # a path
@@ -18,8 +19,8 @@ _TECHNICAL = re.compile(
       | [A-Z]{2,}-\d+ | \w+_\w+ | [a-z]+[A-Z]\w+ | [A-Z](?:\+\+|\#)""",
     re.VERBOSE,
 )
-_SPACES = re.compile(r"(\s+)")
-_VERB = re.compile(r"['’]s\b|:| (?:and|can|will|[a-z]*s|[a-z]+ed|had|met|said|left|made|took|wrote)\b")
+_SPACES = lazy_pattern(r"(\s+)")
+_VERB = lazy_pattern(r"['’]s\b|:| (?:and|can|will|[a-z]*s|[a-z]+ed|had|met|said|left|made|took|wrote)\b")
 _NOT_NAMES = STOP_WORDS | {"yes", "yeah", "hey", "hi", "oh", "wow", "ok", "thanks", "let", "note", "also"}
 _NOT_NAMES |= {"ask", "call", "tell", "see", "use", "meet", "email", "remind", "send", "check", "dear", "hello"}
 _OPENERS = frozenset(word.capitalize() for word in _NOT_NAMES if word.isalpha())  # the commonest matches by far

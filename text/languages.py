@@ -10,6 +10,7 @@ from collections import Counter
 
 import Stemmer
 
+from ebbtide.events.lazy import lazy_pattern
 from ebbtide.text.stop_words import IN_LATIN_LETTERS, IN_OTHER_SCRIPTS
 from ebbtide.text.unicode import normalized
 
@@ -45,9 +46,9 @@ _SCRIPTS = (  # the first that a word has a letter of gives its stemmer
 )
 _SAMPLE_CHARACTERS = 1000
 _PUNCTUATION = '.,;:!?"()«»“”„'
-_NOT_LATIN = re.compile(r"[^\W\d_\x00-\u024f\u1e00-\u1eff]")
-_LATIN = re.compile(r"[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
-_VIETNAMESE = re.compile("[\u1ea0-\u1ef9ơư]")
+_NOT_LATIN = lazy_pattern(r"[^\W\d_\x00-\u024f\u1e00-\u1eff]")
+_LATIN = lazy_pattern(r"[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
+_VIETNAMESE = lazy_pattern("[\u1ea0-\u1ef9ơư]")
 # English has these too, so they count for another language only beside a word or a letter that English lacks.
 _ALSO_ENGLISH = """die den war bin hat per come era son pour plus ton ma van door met min men till var ten pro ad dove
     todo hay ale dan ben kim meg sin con non sans mit os ai dos ed al el la las los de del da di du le un en et se ha

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ebbtide.events.lazy import lazy_pattern
 from ebbtide.text.dates import EPOCH, MONTHS, SHORT_MONTHS, written_dates
 
 
@@ -49,34 +50,31 @@ _NUMBERS = {"a couple of": 2, "couple of": 2, "a few": 4, "few": 4, "a": 1} | di
 _LENGTHS = {"day": 1, "week": 7, "fortnight": 14, "month": 30, "year": 365}
 _PERIODS = {"week": Unit.WEEKS, "weekend": Unit.WEEKENDS, "month": Unit.MONTHS, "year": Unit.YEARS}
 _COUNT, _LENGTH = rf"\d{{1,3}}|{'|'.join(_NUMBERS)}", "|".join(_LENGTHS)
-_RELATIVE = re.compile(
+_RELATIVE = lazy_pattern(
     rf"\b(?=\w)(?:(?:the )?(?P<word>{'|'.join(_DAY_WORDS.values())})"
     rf"|(?:(?P<within>(?:the |in the |over the )?(?:past|last) (?={_COUNT})|(?:the |this )past (?=week\b|month))"
     rf"|(?P<ahead>in (?={_COUNT})))?(?:(?P<count>{_COUNT}) )?(?P<length>{_LENGTH})s?(?(within)|(?(ahead)| ago))"
     rf"|(?P<which>last|this|next|on|(?:over|at) the) (?P<period>{'|'.join((*_WEEKDAYS, 'weekend', *_PERIODS))}))\b"
     rf"|(?P<unspaced>{'|'.join(_UNSPACED_DAY_WORDS)})"
 )
-_PAST_TENSE = re.compile(r"\b(was|were|did|had|went|got|met|saw|said|took|made|came|bought|(?!need)[a-z]{3,}ed)\b")
-_DIGIT = re.compile("[0-9]")
+_PAST_TENSE = lazy_pattern(r"\b(was|were|did|had|went|got|met|saw|said|took|made|came|bought|(?!need)[a-z]{3,}ed)\b")
+_DIGIT = lazy_pattern("[0-9]")
 _LONGEST_TEXT = 2000
 
-# A text that mentions a day has one of these words, so the index need not search the others.
-CUES = (
+# A text that mentions a day has one of these words, so the others need not be searched.
+_RELATIVE_CUES = (
     *(word for phrases in _DAY_WORDS.values() for word in re.findall(r"\b\w+\b(?! )", phrases)),  # each one's last
     *_UNSPACED_DAY_WORDS,
     *_WEEKDAYS,
     *_LENGTHS,
     *_PERIODS,
-    *MONTHS,
-    *SHORT_MONTHS,
-    "sept",
-    *map(str, range(1900, 2100)),
 )
+CUES = (*_RELATIVE_CUES, *MONTHS, *SHORT_MONTHS, "sept", *map(str, range(1900, 2100)))
 
 
 def relative_mentions(text: str) -> Iterator[Mention]:
     text = text[:_LONGEST_TEXT].lower()
-    for found in _RELATIVE.finditer(text):
+    for found in _RELATIVE.finditer(text) if any(map(text.__contains__, _RELATIVE_CUES)) else ():
         if found["word"]:
             offset = next(days for days, words in _DAY_WORDS.items() if re.fullmatch(words, found["word"]))
             yield Mention(Unit.DAYS, offset)

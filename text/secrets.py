@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from ebbtide.events.lazy import lazy_pattern
+
 # A value goes on past ; and &, unless another assignment follows, as in a URL or a connection string.
 _VALUE = (
     r"""(?P<secret>(?<=")[^"\n]{4,200}(?=")|(?<=')[^'\n]{4,200}(?=')"""
@@ -55,16 +57,16 @@ _RANDOM = (
     ("token", r"://(?P<secret>\w{20,200})@"),
     ("key", rf"(?<![\w-])(?P<secret>(?:{_PREFIXES})[\w-]{{16,4000}})"),
 )
-_BARE = re.compile(r"(?<!\S)[A-Za-z0-9]{32,199}(?![^\s.,])")
-_REFERENCE = re.compile(
+_BARE = lazy_pattern(r"(?<!\S)[A-Za-z0-9]{32,199}(?![^\s.,])")
+_REFERENCE = lazy_pattern(
     r"(?i)^(?:[$%<{\[(*~]|\.{0,2}/[a-z_.-]+(?:/|$)|https?:|\.\.\.|…)|^[a-z_][\w.]*[(\[]|^[a-z_]+(?:\.[a-z_]\w*)+\)*$"
     r"|x{4}|\*{3}|your[_ -]|(?<![a-z\d])example|placeholder|redacted|changeme|\.(?:pem|json|key|txt|ya?ml)$"
 )
-_NAME = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+|[_. -])++[.:?!)\]]*")
-_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{2,}|[A-Z]{2,}|v)\d{0,4}|\d{1,4})(?:[_./:-](?:[A-Za-z]+\d{0,3}|\d{1,4}))+\.?")
-_DIGEST = re.compile(r"(?:sha\d+:)?[\da-f-]+[.:]?")  # a commit, a checksum or a UUID
-_TOKEN_TAIL = re.compile(r"(?:[\w+/=-]|\.(?=\w))*")
-_LONG_WORD = re.compile(r"(?<![\w+/=.:-])[\w+/=.:-]{20,}")
+_NAME = lazy_pattern(r"(?:[A-Z]?[a-z]+|[A-Z]+|[_. -])++[.:?!)\]]*")
+_WORDS = lazy_pattern(r"(?:(?:[A-Z]?[a-z]{2,}|[A-Z]{2,}|v)\d{0,4}|\d{1,4})(?:[_./:-](?:[A-Za-z]+\d{0,3}|\d{1,4}))+\.?")
+_DIGEST = lazy_pattern(r"(?:sha\d+:)?[\da-f-]+[.:]?")  # a commit, a checksum or a UUID
+_TOKEN_TAIL = lazy_pattern(r"(?:[\w+/=-]|\.(?=\w))*")
+_LONG_WORD = lazy_pattern(r"(?<![\w+/=.:-])[\w+/=.:-]{20,}")
 
 
 class Masked(NamedTuple):

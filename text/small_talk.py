@@ -2,6 +2,7 @@
 
 import re
 
+from ebbtide.events.lazy import lazy_pattern
 from ebbtide.text.wording import word_set
 from ebbtide.text.words import STOP_WORDS
 
@@ -15,8 +16,8 @@ _FILLERS = STOP_WORDS | word_set(
     lol lmao rofl omg wow oh ah aw um uh hm huh brb ttyl btw idk wait hang sec moment really anyway help helps
     helpful glad hear happy congrats congratulations luck dear everyone guys mind never today thing things"""
 )
-_NOISE = re.compile(r"(a?h[aei])+h?|l(ol)+|h?m+|o+h+|a+h+|u+m+")
-_DRAWN_OUT = re.compile(r"(.)\1{2,}")
+_NOISE = lazy_pattern(r"(a?h[aei])+h?|l(ol)+|h?m+|o+h+|a+h+|u+m+")
+_DRAWN_OUT = lazy_pattern(r"(.)\1{2,}")
 
 
 def is_small_talk(text: str) -> bool:

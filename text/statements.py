@@ -3,19 +3,19 @@
 import re
 from dataclasses import dataclass
 
-from ebbtide.events.lazy import lazy
+from ebbtide.events.lazy import lazy, lazy_pattern
 from ebbtide.text import wording
 from ebbtide.text.words import STOP_WORDS, folded
 
 _LINK = r"!?\[([^\[\]\n]*)\](?:\([^()\s]*\)|\[[^\[\]\n]*\])"
-_NOT_PROSE = re.compile(
+_NOT_PROSE = lazy_pattern(
     r"^[ \t]*(```|~~~)(?s:.*?)(\1|\Z)"  # a fenced block
     r"|^[ \t]*(\||<[/!a-z]).*[|>][ \t]*$"  # a row of a table, or a line of HTML
     r"|<!--(?s:.*?)(-->|\Z)|\{\{[^{}\n]*\}\}",  # a comment, or a slot of a template
     re.MULTILINE,
 )
-_QUOTED = re.compile(rf"{_LINK}|`[^`\n]+`")
-_NAME = re.compile(r"(?<=[^\s.!?] )[(\"“]?([^\W\d_][\w'-]*)|`([^`\s]+)`")
+_QUOTED = lazy_pattern(rf"{_LINK}|`[^`\n]+`")
+_NAME = lazy_pattern(r"(?<=[^\s.!?] )[(\"“]?([^\W\d_][\w'-]*)|`([^`\s]+)`")
 
 
 @dataclass(frozen=True)

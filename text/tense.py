@@ -2,8 +2,10 @@
 
 import re
 
+from ebbtide.events.lazy import lazy_pattern
+
 _WAS = r"(was|were|did|had|[a-z]{3,}ed)"
-_PAST = re.compile(
+_PAST = lazy_pattern(
     r"(?<!is )(?<!are )(?<!be )(?<!get )(?<!getting )\bused to\b|\bdid\b.{0,60}\buse to\b"
     r"|\b(previously|formerly|originally|initially|at first|back (then|when)|in the past(?! \w))\b"
     r"|\b(previous|former|original|initial|earlier|(?<!how )(?<![- ]year[- ])old) (?!conversation|chat)[a-z]"
@@ -12,12 +14,14 @@ _PAST = re.compile(
     r"|\bdid\b.{0,80}\b(away|switch|migrate) from\b"
     rf"|^(before|until|prior to)\b.{{0,120}}\b{_WAS}\b",
 )
-_CHANGE = re.compile(
+_CHANGE = lazy_pattern(
     r"\b(now(?! and)|no longer|any ?more|from (now|today|here) on|going forward|these days|instead|current(ly)?"
     r"|(changed|moved|switched|migrated|upgraded|raised|lowered|renamed|rescheduled) (\w+ ){0,3}(to|from)"
     r"|went (up|down) to|replaced|stopped|cancell?ed|^(correction|update))\b"
 )
-_ADDITION = re.compile(r"\b(also|too|as well|still|another|second|if|might|may|could|maybe|considering|thinking)\b|\?")
+_ADDITION = lazy_pattern(
+    r"\b(also|too|as well|still|another|second|if|might|may|could|maybe|considering|thinking)\b|\?"
+)
 
 
 def asks_about_the_past(query: str) -> bool:

@@ -5,8 +5,10 @@ import unicodedata
 from itertools import groupby
 from typing import Literal
 
+from ebbtide.events.lazy import lazy_pattern
+
 # Everything that is, or decomposes to, nothing but marks is in this class. So are symbols, which does no harm.
-_LONG_RUN = re.compile(r"(?:[^\w\x00-\u02ff]|[\uff9e\uff9f]){32,}+")
+_LONG_RUN = lazy_pattern(r"(?:[^\w\x00-\u02ff]|[\uff9e\uff9f]){32,}+")
 
 
 def normalized(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:

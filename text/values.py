@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 from typing import NamedTuple
 
+from ebbtide.events.lazy import lazy_pattern
 from ebbtide.text.wording import NEGATIONS, has_number, word_set
 from ebbtide.text.words import STOP_WORDS, folded, stem
 
@@ -36,10 +37,10 @@ _LINKING = word_set("is are am was were be been : =")
 _HELPING = _LINKING | word_set("has have had will would can must should do does did")
 _PREPOSITIONS = word_set("in on at to by for from with of as via into through")
 _NEW_CLAUSE = word_set("and but or so because if when while that which who where as since until unless")
-_ORDINARY = re.compile(r"[a-z'-]+")
+_ORDINARY = lazy_pattern(r"[a-z'-]+")
 _PRONOUNS = word_set("i we you they he she it")
 _CHOOSING = word_set("use uses using prefer prefers")
-_VERB = re.compile(r"\w{2,}(ed|[^su']s)")
+_VERB = lazy_pattern(r"\w{2,}(ed|[^su']s)")
 
 # The words on one side of a line mean much the same, and the other side means the opposite.
 _SCALES = """open unlocked / shut closed locked
@@ -70,13 +71,13 @@ _SIDE = {
 }
 
 # What can be true of several things at once, so that another object is another fact and no rival.
-_ADDITIVE = re.compile(
+_ADDITIVE = lazy_pattern(
     r"\b((dis)?likes?|loves?|enjoys?|hates?|knows?|speaks?|plays?|owns?|ha(s|ve)|collects?|supports?|includes?"
     r"|contains?|reads?|run|go|visited|met|watched|bought|tried|learn(ed|ing)|fixed|added|(allergic|been|travell?ed) to"
     r"|interested in|(good|bad) at|(afraid|fan) of|(friends|meeting|call) with|depends on|can|see|needs?"
     r"|(remember|wants?|needs?) to( \w+)?)$"
 )
-_ONE_OF_A_KIND = re.compile(
+_ONE_OF_A_KIND = lazy_pattern(
     r"is (my|our) (manager|boss|landlord|wife|husband|main|default|primary|favou?rite|current)\b"
 )
 

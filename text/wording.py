@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from ebbtide.events.lazy import lazy_pattern
 from ebbtide.text.unicode import normalized
 from ebbtide.text.words import STOP_WORDS
 
@@ -13,21 +14,21 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-_CHUNK = re.compile(r"""([("\[{“]*)(.*?)([)"\]}”,;:!?.。、，]{0,8})""", re.DOTALL)
-_LIST_COMMA = re.compile(r"(?<=[^\W\d]) ?,(?=[^\W\d])")
-_QUANTITY = re.compile(r"([-+]?\d[\d.,]*)([%°]\w?|[^\W\d_]+)")
-_DIGIT = re.compile(r"\d")
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_INDENT = re.compile(r"\n([ \t]+)\S")
+_CHUNK = lazy_pattern(r"""([("\[{“]*)(.*?)([)"\]}”,;:!?.。、，]{0,8})""", re.DOTALL)
+_LIST_COMMA = lazy_pattern(r"(?<=[^\W\d]) ?,(?=[^\W\d])")
+_QUANTITY = lazy_pattern(r"([-+]?\d[\d.,]*)([%°]\w?|[^\W\d_]+)")
+_DIGIT = lazy_pattern(r"\d")
+_NUMBER = lazy_pattern(r"\d+(?:[.,]\d+)*")
+_INDENT = lazy_pattern(r"\n([ \t]+)\S")
 # A text that speaks of a secret or of a name in a computer keeps its case.
-_CASE_MATTERS = re.compile(
+_CASE_MATTERS = lazy_pattern(
     r"(?i)\b(pass(word|phrase|code)|token|secret|user ?name|ssid|variable|case.sensitive|branch|prefix|suffix|bucket"
     r"|folder|directory|file ?name|namespace|schema|import\b|(table|column|file|function|module|package|var)s?\b"
     r"|(key|code|login|word|handle|alias|class|method|tag|label|name) is)"
 )
-_PREFIXED_UNIT = re.compile(r"(?i)[mgptek](bit|byte|bps|watt|ohm|hz)s?")
-_COMMAND = re.compile(r"(?i)\b(run|git|docker|cd|cp|mv|rm|ls|find|pip|npm|chmod|chown)\b.* \.$")
-_SENTENCES = re.compile(r"(?<=[.!?])\s+(?=[^\sa-z])|(?<=[。！？])|\n\s*\n")
+_PREFIXED_UNIT = lazy_pattern(r"(?i)[mgptek](bit|byte|bps|watt|ohm|hz)s?")
+_COMMAND = lazy_pattern(r"(?i)\b(run|git|docker|cd|cp|mv|rm|ls|find|pip|npm|chmod|chown)\b.* \.$")
+_SENTENCES = lazy_pattern(r"(?<=[.!?])\s+(?=[^\sa-z])|(?<=[。！？])|\n\s*\n")
 _ENDINGS = {"n't": "not", "'re": "are", "'m": "am", "'ve": "have", "'ll": "will"}
 _IRREGULAR = {
     "can't": ["can", "not"],

@@ -3,7 +3,6 @@
 A key's lowest bit is set unless it stands for a word that carries meaning.
 """
 
-import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
@@ -13,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from ebbtide.events.lazy import lazy_pattern
 from ebbtide.text.languages import ENGLISH, NAMES, STOP_WORDS_OF, TURKISH, language_of, stemmer, stemmer_name
 from ebbtide.text.stop_words import IN_LATIN_LETTERS
 from ebbtide.text.unicode import normalized
@@ -22,21 +22,21 @@ MAX_TERMS = 64
 
 # Scripts without spaces between words: Thai and Lao, kana, Han, and Hangul with its attached particles.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"
-_RUN = re.compile(f"[{_UNSPACED}]+")
+_RUN = lazy_pattern(f"[{_UNSPACED}]+")
 _LETTERS = r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0dff])+"  # Indic vowel signs are not \w
-_PLAIN_WORD = re.compile(r'["(]?([A-Za-z][a-z]*)[").,;:!?]*')
-_WORD = re.compile(_LETTERS)
-_IDENTIFIER = re.compile(rf"{_LETTERS}(?:[-_./:@\\]{_LETTERS})*(?:\+\+|#)?")
-_NUMBER_WITHIN = re.compile(r"\b\d{1,3}(?:,\d{3})+\b|(?<=[a-z])\d{3,}\b")  # "1,450" and "BA2490"
-_NEGATED = re.compile(r"\b[a-z]+n['’]t\b")
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u0640\u064b-\u065f\u0670]")  # Hebrew and Arabic vowels too
-_TURKISH_ENDING = re.compile(r"(?<=\w)['’]\w+")  # "Ankara'da"
-_NAME_IN_CODE = re.compile(r"[A-Za-z0-9_]+")
-_SHORT_PREFIX = re.compile(
+_PLAIN_WORD = lazy_pattern(r'["(]?([A-Za-z][a-z]*)[").,;:!?]*')
+_WORD = lazy_pattern(_LETTERS)
+_IDENTIFIER = lazy_pattern(rf"{_LETTERS}(?:[-_./:@\\]{_LETTERS})*(?:\+\+|#)?")
+_NUMBER_WITHIN = lazy_pattern(r"\b\d{1,3}(?:,\d{3})+\b|(?<=[a-z])\d{3,}\b")  # "1,450" and "BA2490"
+_NEGATED = lazy_pattern(r"\b[a-z]+n['’]t\b")
+_ACCENTS = lazy_pattern("[\u0300-\u036f]")
+_OPTIONAL_MARKS = lazy_pattern("[\u0300-\u036f\u0591-\u05bd\u0640\u064b-\u065f\u0670]")  # Hebrew and Arabic vowels too
+_TURKISH_ENDING = lazy_pattern(r"(?<=\w)['’]\w+")  # "Ankara'da"
+_NAME_IN_CODE = lazy_pattern(r"[A-Za-z0-9_]+")
+_SHORT_PREFIX = lazy_pattern(
     r"(?<![\w-])([a-z]{1,2})-([a-z]{2,})(?![\w-])"
 )  # "wi-fi" and "e-mail" are also spelled as one word
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_HUMP = lazy_pattern(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CACHED_CHUNKS = 200_000
 _LONGEST_CHUNK = 64  # that is cached, or taken for a name in code
 

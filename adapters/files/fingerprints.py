@@ -14,10 +14,11 @@ from pathlib import Path
 import msgspec
 
 from ebbtide.events.errors import StoreError
+from ebbtide.events.lazy import lazy_pattern
 from ebbtide.store.files import explained, replacing
 
-_BULLET = re.compile(r"[\s>#]*(?:(?:[-*+•]|\d{1,9}[.)])\s+(?:\[.\]\s+)?)?")
-_SENTENCE = re.compile(r".{1,12}.*?(?:[.!?]\s+|[。！？]|$)")  # a least length keeps "Dr." with its sentence
+_BULLET = lazy_pattern(r"[\s>#]*(?:(?:[-*+•]|\d{1,9}[.)])\s+(?:\[.\]\s+)?)?")
+_SENTENCE = lazy_pattern(r".{1,12}.*?(?:[.!?]\s+|[。！？]|$)")  # a least length keeps "Dr." with its sentence
 
 
 class Fingerprinted(msgspec.Struct, frozen=True, array_like=True):

@@ -1,11 +1,12 @@
 """The `ebbtide` command. A subcommand's module is imported only when it runs, which keeps starts quick."""
 
+import atexit
 import errno
 import gc
 import logging
 import os
 import sys
-from difflib import get_close_matches
+from contextlib import suppress
 from pkgutil import resolve_name
 
 import click
@@ -82,6 +83,8 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name = args[0]
         if name not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
             near = [_ELSEWHERE[name]] if name in _ELSEWHERE else get_close_matches(name.lower(), COMMANDS, 1)
             if near:
                 ctx.fail(f"No such command {name!r}. Did you mean {near[0]!r}?")
@@ -127,6 +130,18 @@ def _import_command(arguments: list[str]) -> None:
     gc.enable()
 
 
+def _skip_teardown(statuses: list[object]) -> None:
+    """The last step of an exit, after threads have ended and stores have closed.
+
+    Freeing every module and the model, just before the system does, would take a tenth of a recall's time.
+    """
+    if statuses == [0]:
+        with suppress(OSError, AttributeError, ValueError):  # Python's own exit deals with a broken or missing stream
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
+
+
 def main() -> None:
     if sys.argv[1:2] == ["hook"]:  # not one of click's commands: its status for wrong usage would block the prompt
         run_hook(sys.argv[2:])
@@ -135,9 +150,15 @@ def main() -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    statuses: list[object] = []
+    if sys.argv[1:2] == ["recall"]:
+        atexit.register(_skip_teardown, statuses)  # before the library's own, so that it runs after them
     _import_command(sys.argv[1:])
     try:
         cli(prog_name="ebbtide")
+    except SystemExit as ending:
+        statuses.append(ending.code)
+        raise
     except OSError as error:
         if error.errno != errno.ENOSPC:
             raise

@@ -1,5 +1,6 @@
 """The index searches a text for a day only if it has a cue. That must find what searching every text does."""
 
+from ebbtide.text import mentions
 from ebbtide.text.dates import MONTHS, SHORT_MONTHS
 from ebbtide.text.mentions import first_mention
 
@@ -19,3 +20,9 @@ def test_the_index_notes_every_day_that_a_text_mentions(memory):
         documents = store.index().documents
     noted = list(zip(documents["mention"].tolist(), documents["mention_amount"].tolist(), strict=True))
     assert noted == [*map(first_mention, texts), (0, 0)]
+
+
+def test_the_cues_hide_no_mention(monkeypatch):
+    found = list(map(first_mention, PHRASES))
+    monkeypatch.setattr(mentions, "_RELATIVE_CUES", ("",))
+    assert list(map(first_mention, PHRASES)) == found
