@@ -46,7 +46,7 @@ def decide(view: RuleView, policy: Policy, now: int) -> Iterator[Decision]:
         among = [other for other, _ in view.neighbours(row, 0)]
         rivals = [other for other in view.near_identical(row, among, search=not by_meaning) if not m.keyed[other]]
         near = view.neighbours(row, policy.merge.ask_similarity)
-        if not rivals and not near:
+        if not rivals and not 0 < len(near) < _LOOK_ALIKES:
             continue
         content = view.content(row)
         alike = view.likenesses(content, rivals)
@@ -79,11 +79,10 @@ def _no_longer_twins(view: RuleView, decision: Decision) -> bool:
 
 def joins_twins(view: RuleView, decision: Decision) -> bool:
     """Whether a cluster or a link would join two memories that are about to be merged."""
-    state, bags = view.state, view.index.documents.bag
+    bags, keyed = view.index.documents.bag, view.state.memories.keyed
     for row, other in combinations(decision_kind(decision).rows(decision), 2):
-        is_keyed = state.memories.keyed[row] or state.memories.keyed[other]
-        if bags[row] == bags[other] and not is_keyed and _are_twins(view, row, other):
-            return state.meta.policy.merge.restatements
+        if bags[row] == bags[other] and not (keyed[row] or keyed[other]) and _are_twins(view, row, other):
+            return view.state.meta.policy.merge.restatements
     return False
 
 

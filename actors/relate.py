@@ -35,20 +35,24 @@ def decide(view: RuleView, policy: Policy, now: int) -> Iterator[Decision]:
         if m.automatic_links[row] >= most:
             continue
         # For each candidate: the confidence, its row, the reason and the strength.
-        found = {other: (by, other, "shared_labels", by) for other, by in _sharing_labels(view, row, content)}
-        for other, cosine in view.neighbours(row, least):
-            sure = confidence(cosine, least)
-            if other not in found or sure > found[other][0]:
-                found[other] = sure, other, "similar_meaning", fixed(cosine)
-        # The best few are chosen before those already linked are left out, so a second look adds nothing.
         # The later of two memories makes the link, if both are in this pass.
-        mine = [each for other, each in found.items() if other < row or not view.in_this_pass(other)]
-        if not mine:
+        found = {
+            other: (by, other, "shared_labels", by)
+            for other, by in _sharing_labels(view, row, content)
+            if other < row or not view.in_this_pass(other)
+        }
+        for other, cosine in view.neighbours(row, least):
+            if other < row or not view.in_this_pass(other):
+                sure = confidence(cosine, least)
+                if other not in found or sure > found[other][0]:
+                    found[other] = sure, other, "similar_meaning", fixed(cosine)
+        if not found:
             continue
+        # The best few are chosen before those already linked are left out, so a second look adds nothing.
         linked = {edge.other for edge in edges(state, row)}
         chosen = [
             (sure, Link(other, LinkType.RELATED, strength), reason)
-            for sure, other, reason, strength in sorted(mine, reverse=True)[:_PER_MEMORY]
+            for sure, other, reason, strength in sorted(found.values(), reverse=True)[:_PER_MEMORY]
             if other not in linked and m.automatic_links[other] < most and not state.vetoed(Action.LINK, row, other)
         ][: most - m.automatic_links[row]]
         for reason in dict.fromkeys([reason for _, _, reason in chosen]):

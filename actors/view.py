@@ -66,7 +66,9 @@ class RuleView:
         return found and [pair for pair in found if status[pair[0]] == CURRENT]
 
     def near_identical(self, row: int, among: Iterable[int] = (), *, search: bool = True) -> list[int]:
-        return near_identical(self._store, row, among, search=search)
+        """Those that are known to be no restatement and no conflict are left out."""
+        close = near_identical(self._store, row, among, search=search)
+        return close and self._nearby.maybe_alike(self._store, row, close)
 
     def likenesses(self, content: Content, rows: list[int]) -> list[Likeness]:
         return likenesses(self._store, content, rows) if rows else []

@@ -11,6 +11,7 @@ from ebbtide.projections.state import CURRENT
 from ebbtide.projections.table import Array
 from ebbtide.recall.neighbours import WORDS_APART, all_words_apart, nearest
 from ebbtide.store.store import Store
+from ebbtide.text.outlines import OUTLINE_BYTES, may_be_alike, outline
 
 _PAIRS_AT_ONCE = 1 << 15
 
@@ -25,12 +26,30 @@ class _Found(NamedTuple):
     cosines: "memoryview[Any]"
 
 
+class _Outlines:
+    """The outlines of the texts that have been compared, packed by row."""
+
+    def __init__(self) -> None:
+        self._versions = self._packed = memoryview(b"")
+
+    def of(self, store: Store, rows: list[int]) -> list[int]:
+        m, size = store.state.memories, OUTLINE_BYTES
+        if len(self._versions) < m.size:  # zeros take up no memory until they are written
+            self._versions, self._packed = np.zeros(2 * m.size, np.uint32).data, np.zeros(2 * m.size * size, "u1").data
+        if missing := [row for row in rows if self._versions[row] != m.text[row]]:
+            for row, content in zip(missing, store.contents(missing), strict=True):
+                self._packed[row * size : (row + 1) * size] = outline(content.text if content else "").to_bytes(size)
+                self._versions[row] = m.text[row]
+        return [int.from_bytes(self._packed[row * size : (row + 1) * size]) for row in rows]
+
+
 class NeighbourCache:
     """The deciders of one round of `consolidate` share it, so that the search is done once."""
 
     def __init__(self) -> None:
         self._found: list[_Found] = []
         self._unlike_any = b""  # a flag for each row
+        self._outlines = _Outlines()
         self.count = 0  # of the memories whose neighbours have been found
 
     def prepare(self, store: Store, rows: Array, pause: Callable[[], None]) -> None:
@@ -79,6 +98,11 @@ class NeighbourCache:
                     near.append((others[entry], cosines[entry]))
                 return near
         return None
+
+    def maybe_alike(self, store: Store, row: int, others: list[int]) -> list[int]:
+        """Those of the others that may restate or contradict a memory. No text is read twice to find that out."""
+        own, *theirs = self._outlines.of(store, [row, *others])
+        return [other for other, each in zip(others, theirs, strict=True) if may_be_alike(own, each)]
 
     def is_unlike_any(self, row: int) -> bool:
         """True only if no memory had its words, and no neighbour nearly its words or meaning. False says nothing."""

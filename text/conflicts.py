@@ -33,6 +33,13 @@ _BECAME = lazy_pattern(
 )
 _IS_AT = lazy_pattern(r" (is|are|lives?)( at| on| in)? ")
 
+# Every word that a form or `conflict` may drop, replace or spell out. An outline leaves these out.
+OVERLOOKED = {*_AROUND_NEGATION, *_PLAIN, *_TIMELY} | word_set(
+    "a an the is are am have will can cannot us correction update updated these days from on as of today new latest"
+    " present at moment going forward current was were been changed moved switched rescheduled increased decreased went"
+    " gone up down to live lives in"
+)
+
 
 def far_apart(first: str, second: str) -> bool:
     """A quick way to know that two texts neither restate nor contradict each other."""

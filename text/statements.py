@@ -15,7 +15,12 @@ _NOT_PROSE = lazy_pattern(
     re.MULTILINE,
 )
 _QUOTED = lazy_pattern(rf"{_LINK}|`[^`\n]+`")
+_MARKUP = lazy_pattern(r"[`~|<{\[]")  # whatever the two patterns above find has one of these
 _NAME = lazy_pattern(r"(?<=[^\s.!?] )[(\"“]?([^\W\d_][\w'-]*)|`([^`\s]+)`")
+
+
+def has_markup(text: str) -> bool:
+    return bool(_MARKUP.search(text))
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Statement:
     @lazy
     def prose(self) -> str:
         """Two commands or two tables that differ are two examples, so only the sentences around them can disagree."""
+        if not has_markup(self.text):
+            return self.text
         text = _NOT_PROSE.sub("", self.text)
         around, quoted = _QUOTED.subn("", text)
         return "" if quoted and not any(map(str.isalpha, around)) else re.sub(_LINK, r"\1", text)

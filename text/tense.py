@@ -19,6 +19,12 @@ _CHANGE = lazy_pattern(
     r"|(changed|moved|switched|migrated|upgraded|raised|lowered|renamed|rescheduled) (\w+ ){0,3}(to|from)"
     r"|went (up|down) to|replaced|stopped|cancell?ed|^(correction|update))\b"
 )
+# Every match of that pattern has one of these words, and looking for them takes a quarter of the time.
+_WORDS_OF_CHANGE = frozenset(
+    b"now longer more anymore today here forward days instead current currently changed moved switched migrated upgraded"
+    b" raised lowered renamed rescheduled went replaced stopped canceled cancelled correction update".split()
+)
+_ONLY_LETTERS = bytes(code if chr(code).isalpha() else ord(" ") for code in range(256))
 _ADDITION = lazy_pattern(
     r"\b(also|too|as well|still|another|second|if|might|may|could|maybe|considering|thinking)\b|\?"
 )
@@ -35,4 +41,5 @@ def announces_an_ending(text: str) -> bool:
 def announces_a_change(text: str) -> bool:
     """It has a word such as "now" or "switched", and neither adds to a fact nor merely wonders."""
     text = text.lower()
-    return bool(_CHANGE.search(text)) and not _ADDITION.search(text)
+    words = text.encode("ascii", "replace").translate(_ONLY_LETTERS).split()
+    return not _WORDS_OF_CHANGE.isdisjoint(words) and bool(_CHANGE.search(text)) and not _ADDITION.search(text)

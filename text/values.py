@@ -12,6 +12,8 @@ from ebbtide.events.lazy import lazy_pattern
 from ebbtide.text.wording import NEGATIONS, has_number, word_set
 from ebbtide.text.words import STOP_WORDS, folded, stem
 
+WIDEST_VALUE = 2  # words, and one more if it has a number
+
 _SHORT_WORDS = 7  # in a longer sentence, an ordinary word for another is most often a synonym
 _SAME_SPELLING = 0.75
 _LONGEST_SPELLING = 100  # comparing two costs the square of their length
@@ -102,7 +104,7 @@ def are_rivals(difference: Difference, names: set[str]) -> bool:
     """`names` are the words of either sentence that are known to be names, in lower case."""
     before, ours, theirs, after = difference
     numeric, width = has_number(ours) and has_number(theirs), max(len(ours), len(theirs))
-    if width > 2 + numeric or _say_the_same(ours, theirs, names) or _is_another_subject(difference, numeric):
+    if width > WIDEST_VALUE + numeric or _say_the_same(ours, theirs, names) or _is_another_subject(difference, numeric):
         return False
     if numeric and len(before) == 1:
         is_amount = before[0] in _VALUED or "." in ours[0] or not _UNITS.isdisjoint((ours + after)[1:2])

@@ -40,8 +40,19 @@ def test_memories_that_are_unlike_any_other_are_skipped_and_none_else(open_memor
     counts, digest = decided("quick")
     assert sum(answers) >= 80 and counts["merged"] == 10 and counts["asked"] >= 15
     monkeypatch.setattr(NeighbourCache, "is_unlike_any", lambda *_: False)
+    monkeypatch.setattr(NeighbourCache, "maybe_alike", lambda _, store, row, others: others)
     monkeypatch.setattr(Index, "is_untouched", lambda *_: False)
     assert decided("plain") == (counts, digest)
+
+
+def test_an_outline_follows_its_text_through_an_edit(memory):
+    memory.remember("The van is parked behind the old mill")
+    other, cache = memory.remember("Bees swarm early during warm springs"), NeighbourCache()
+    with memory._store as store:
+        assert cache.maybe_alike(store, 0, [1]) == []
+    memory.update(other.id, text="The van is parked behind the old school")
+    with memory._store as store:
+        assert cache.maybe_alike(store, 0, [1]) == [1]
 
 
 def test_words_apart_is_the_same_for_many_pairs_as_for_one(memory):
