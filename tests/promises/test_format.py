@@ -1,4 +1,4 @@
-"""A store of format 1, holding every kind of event, must open whole in every later release."""
+"""A store of each release must open whole in every later one. Together, they hold every kind of event."""
 
 import json
 import shutil
@@ -9,19 +9,31 @@ import msgspec
 import pytest
 
 from ebbtide import Memory
+from ebbtide.events import codec
 
 from support import Clock, WordEmbedder
 
-FIXTURE = Path(__file__).parent.parent / "format1"
-EXPECTED = json.loads((FIXTURE / "expected.json").read_text(encoding="utf-8"))
+TESTS = Path(__file__).parent.parent
+FIXTURES = ("format1", "release-1.1")
+EXPECTED = {name: json.loads((TESTS / name / "expected.json").read_text(encoding="utf-8")) for name in FIXTURES}
+
+
+@pytest.fixture(params=FIXTURES)
+def name(request):
+    return request.param
 
 
 @pytest.fixture
-def released(tmp_path):
-    shutil.copytree(FIXTURE / "store", tmp_path / "store")
+def released(tmp_path, name):
+    shutil.copytree(TESTS / name / "store", tmp_path / "store")
     clock = Clock(datetime(2026, 6, 1, tzinfo=UTC))
     with Memory.open(tmp_path / "store", clock=clock, background=False, embedder=WordEmbedder(dimensions=32)) as memory:
         yield memory
+
+
+@pytest.fixture
+def expected(name):
+    return EXPECTED[name]
 
 
 def as_recorded(values, recorded):
@@ -30,31 +42,35 @@ def as_recorded(values, recorded):
     return [{name: each[name] for name in then} for each, then in zip(plain, recorded, strict=True)]
 
 
-def test_it_holds_every_kind_of_event_of_its_format(released):
-    assert sorted({event.kind for event in released.events()}) == EXPECTED["kinds"]
-    assert len(EXPECTED["kinds"]) == 30
+def test_every_kind_of_event_is_in_a_kept_store():
+    kept = {kind for expected in EXPECTED.values() for kind in expected["kinds"]}
+    assert kept == set(map(codec.kind_of, codec.EVENTS))
 
 
-def test_its_digest_is_unchanged_and_it_verifies(released):
-    assert released.digest() == released.replay().digest == EXPECTED["digest"]
-    assert released.verify(EXPECTED["head"]).problems == []
+def test_it_holds_the_kinds_of_event_that_it_is_said_to(released, expected):
+    assert sorted({event.kind for event in released.events()}) == expected["kinds"]
 
 
-def test_the_digest_at_every_position_is_unchanged(released):
-    pinned = Path(__file__).with_name("format1-digests.txt").read_text().split()
+def test_its_digest_is_unchanged_and_it_verifies(released, expected):
+    assert released.digest() == released.replay().digest == expected["digest"]
+    assert released.verify(expected["head"]).problems == []
+
+
+def test_the_digest_at_every_position_is_unchanged(released, name):
+    pinned = Path(__file__).with_name(f"{name}-digests.txt").read_text().split()
     assert [released.as_of(position).digest() for position in range(1, released.position + 1)] == pinned
 
 
-def test_everything_in_it_reads_as_it_was_written(released):
+def test_everything_in_it_reads_as_it_was_written(released, expected):
     found = {
         "memories": released.list(None, status=None, order="oldest"),
-        "links": released.links(EXPECTED["linked"]),
+        "links": released.links(expected["linked"]),
         "tasks": released.tasks.list(),
         "debates": released.decisions.debates(),
         "ratings": released.decisions.ratings(),
     }
-    for name, values in found.items():
-        assert as_recorded(values, EXPECTED[name]) == EXPECTED[name] != []
+    for part, values in found.items():
+        assert as_recorded(values, expected[part]) == expected[part] != []
 
 
 def test_it_can_be_searched_and_written(released):

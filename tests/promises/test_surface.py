@@ -15,11 +15,15 @@ import msgspec
 from ebbtide import Memory
 from ebbtide._async import Mirror
 from ebbtide._settings import Settings
+from ebbtide.adapters.agents.events import HOOK_EVENTS
 from ebbtide.interfaces.cli import cli
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.interfaces.mcp.http import app
+from ebbtide.interfaces.mcp.monitoring import Monitor
 from ebbtide.interfaces.mcp.roots import Project
 from ebbtide.interfaces.mcp.server import Server
+
+from support import run_cli
 
 PINNED = Path(__file__).parent.parent / "surface.txt"
 MODULES = [f"ebbtide{name}" for name in ("", ".messages", ".transfer", ".decisions", ".assistant")]
@@ -71,6 +75,21 @@ def tools(server, prefix=""):
             yield f"tool {prefix}{tool.name} {name}{required} {json.dumps(shape, sort_keys=True)}"
 
 
+def metrics(memory):
+    monitor = Monitor(memory, None)
+    monitor.latency.labels("/", "", 200).observe(0)
+    for family in monitor._registry.collect():
+        if family.name.startswith("ebbtide_") and not family.name.endswith("_created"):
+            yield f"metric {family.name} {family.type} {' '.join(sorted(family.samples[0].labels))}".strip()
+
+
+def hooks():
+    """Clients' settings hold this command, which is not one of click's."""
+    usage = run_cli("hook", "--help", expect=0).stderr
+    yield "$ " + usage.removeprefix("usage: ").partition(",")[0]
+    yield from (f"$ ebbtide hook {client}" for client in HOOK_EVENTS)
+
+
 def served(memory):
     binding = Binding(memory, None, project=Project(memory.path))
     server = Server(binding, allow_erase=True, decisions=True)
@@ -80,6 +99,7 @@ def served(memory):
     yield from (f"resource {each.uri_template}" for each in asyncio.run(server.list_resource_templates()))
     for route in app(memory).routes:
         yield f"route {route.path} {' '.join(sorted(getattr(route, 'methods', None) or ()))}".strip()
+    yield from metrics(memory)
 
 
 def surface():
@@ -89,6 +109,7 @@ def surface():
         return [
             *lines,
             *commands("$ ebbtide", cli),
+            *hooks(),
             *served(memory),
             *(f"setting {name}" for name in Settings.__struct_fields__),
         ]
