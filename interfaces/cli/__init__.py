@@ -5,6 +5,7 @@ import errno
 import gc
 import logging
 import os
+import re
 import sys
 from contextlib import suppress
 from pkgutil import resolve_name
@@ -101,6 +102,13 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except EbbtideError as error:
             raise click.ClickException(str(error)) from error
+        except click.exceptions.NoArgsIsHelpError:
+            raise
+        except click.UsageError as error:  # it quotes the argument at fault, which may be a URI with its password
+            message, found = re.subn(r"(?s)mongodb\S*:/.*|\S*:\S*@\S*", "[URI]", error.format_message())
+            if found:
+                raise click.UsageError(message, error.ctx) from None
+            raise
 
 
 @click.group(

@@ -1,6 +1,5 @@
 """`ebbtide replica`: a copy of the store in MongoDB."""
 
-import re
 import signal
 import threading
 from collections.abc import Callable
@@ -25,20 +24,7 @@ _NOW_A_WRITER = (
 )
 
 
-class GroupHidingUris(click.Group):
-    """A usage error quotes the argument at fault, which here may be a URI with its password."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except click.UsageError as error:
-            message, found = re.subn(r"(?s)mongodb\S*://.*|\S*@\S*", "[URI]", error.format_message())
-            if found:
-                raise click.UsageError(message, error.ctx) from None
-            raise
-
-
-@click.group(cls=GroupHidingUris)
+@click.group()
 @common_options
 @click.pass_context
 def replica(ctx: click.Context, /, **options: Any) -> None:

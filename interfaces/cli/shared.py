@@ -8,10 +8,9 @@ from ebbtide._settings import load_settings, store_folder
 from ebbtide.adapters.mongodb.address import Address
 from ebbtide.interfaces.cli.options import common_options, hand_down
 from ebbtide.interfaces.cli.output import print_result, progress_bars
-from ebbtide.interfaces.cli.replica import GroupHidingUris
 
 
-@click.group(cls=GroupHidingUris)
+@click.group()
 @common_options
 @click.pass_context
 def shared(ctx: click.Context, /, **options: Any) -> None:

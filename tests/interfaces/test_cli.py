@@ -48,6 +48,12 @@ def test_labels_are_read_however_they_are_sent(given, labels):
     assert labels_from(given) == labels
 
 
+@pytest.mark.parametrize("command", ["", "status", "show m1", "list --limit", "replica", "shared"])
+def test_a_usage_error_hides_a_stray_uri(command):
+    said = run(*command.split(), "mongodb://ann:hunter2@127.0.0.1/db", expect=2).output
+    assert "[URI]" in said and "hunter2" not in said
+
+
 def test_remember_passes_on_every_field():
     old = save("The depot is in Ghent", "--scope", "user/7")
     id = save(
