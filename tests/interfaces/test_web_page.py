@@ -571,6 +571,8 @@ def test_keys_move_select_answer_and_undo(memory, clock, visit):
         expect(page.locator(".review")).to_have_count(left)
     given = [event.details["verdict"] for event in memory.events(kind="answered") if not event.undone_at]
     assert given == ["keep_older", "keep", "keep"]
+    open_tab(page, "Activity")
+    expect(page.get_by_text("was answered: the older is right")).to_have_count(1)
 
 
 def test_looking_at_a_memory_and_coming_back_keeps_the_place_in_the_queue(memory, clock, visit):

@@ -77,9 +77,20 @@ export function choices(label, labels, chosen, onchange) {
 export const heading = (title, about, ...controls) =>
   h("header", { class: "view-head" }, h("div", null, h("h1", null, title), h("p", { class: "quiet" }, about)), controls);
 
+// The log names a verdict as programs do.
+const VERDICTS = {
+  keep_older: "the older is right",
+  supersede: "the newer is right",
+  merge: "merge them",
+  accept: "accepted",
+  dismiss: "dismissed",
+  unsure: "not sure",
+};
+const worded = (text) => text.replace(/(?<=was answered: )\w+/, (name) => VERDICTS[name] ?? name);
+
 // An event's summary, with the ids in it as links. `own` is the memory that is being looked at.
 export const summary = (event, own) =>
-  event.summary.split(/\b(m[0-9a-f]{11})\b/).map((part, n, parts) => {
+  worded(event.summary).split(/\b(m[0-9a-f]{11})\b/).map((part, n, parts) => {
     if (n % 2 === 0) return part;
     if (part === own) return n === 1 && !parts[0] ? "This memory" : "this memory";
     return h("a", { class: "id", href: memoryHref(part), "data-key": `${event.position}-${n}` }, part);
