@@ -5,6 +5,7 @@ from collections import Counter
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
+from ebbtide.adapters.agents.binary import without_base64, without_raw_bytes
 from ebbtide.recall.conversations import CAPTURED
 from ebbtide.text.secrets import mask_secrets
 from ebbtide.text.small_talk import is_small_talk
@@ -20,14 +21,6 @@ _MACHINERY = (
 )
 _OPENING = re.compile(rf"<({_MACHINERY})(?: [^<>]{{0,200}})?>")
 _COMMAND = re.compile(r"/[\w:-]+")
-_BINARY = re.compile(
-    r"data:[\w/+.-]{1,100};base64,[A-Za-z0-9+/=]*"
-    r"|(?<![\w+/-])(?:(?=[\w+/-]{0,99}[^\W_])[\w+/-]{200,}+={0,2}"
-    r"|(?:[A-Za-z0-9+/]{60,}+\n){3,}+(?:[A-Za-z0-9+/]++=*(?=\n|$))?)",
-    re.ASCII,
-)
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
-_LEFT_OUT = "[binary data left out]"
 _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _PLACEHOLDER = re.compile(r"\[(?:binary data left out|masked [^\]]{1,60}|Image #?\d+|Request interrupted[^\]]{0,40})\]")
 
@@ -71,9 +64,10 @@ def capture(
 def cleaned(text: str) -> tuple[str, tuple[str, ...]]:
     """The author's own words, without secrets or binary data, and notes on what was taken out."""
     text = _COLOURS.sub("", _without_machinery(text.encode(errors="replace").decode())).replace("\r\n", "\n")
-    text, encoded = _BINARY.subn(_LEFT_OUT, text.strip())
-    text, raw = _without_raw_bytes(text)
-    notes = ["left out binary data"] if encoded or raw else []
+    plain = without_base64(text := text.strip())
+    has_base64 = plain != text
+    text, has_raw_bytes = without_raw_bytes(plain)
+    notes = ["left out binary data"] if has_base64 or has_raw_bytes else []
     if len(text) > _LONGEST:  # cut between words, so that no half of a secret is left
         head, tail = text[: _LONGEST * 3 // 4], text[-_LONGEST // 4 :]
         text = " ".join([*head.rsplit(maxsplit=1)[:-1], "[…]", *tail.split(maxsplit=1)[1:]])
@@ -94,11 +88,3 @@ def _without_machinery(text: str) -> str:
                 kept.append(text[done : opening.start()])
                 done = end + len(closing)
     return "".join(kept) + text[done:]
-
-
-def _without_raw_bytes(text: str) -> tuple[str, bool]:
-    """It takes out the lines from the first to the last that is thick with control characters."""
-    lines = text.split("\n") if _CONTROL.search(text) else []
-    raw = [number for number, line in enumerate(lines) if len(_CONTROL.findall(line)) > max(len(line) // 30, 1)]
-    kept = "\n".join([*lines[: raw[0]], _LEFT_OUT, *lines[raw[-1] + 1 :]]) if raw else text
-    return _CONTROL.sub("", kept), bool(raw)

@@ -4,19 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ebbtide.adapters.agents.binary import LEFT_OUT, without_base64
 from ebbtide.adapters.transfer.notes import section
 from ebbtide.adapters.transfer.source import Entry, Item, Note, Source
 from ebbtide.events import limits
 from ebbtide.text.secrets import mask_secrets
 
-_BINARY = re.compile(
-    r"data:[\w/+.-]{1,100}(?:;[\w=-]{1,50}){0,3};base64,[A-Za-z0-9+/=]*+"
-    r"|(?<![A-Za-z0-9+/_-])(?:[A-Za-z0-9+/_-]{400,}+|(?:[A-Za-z0-9+/]{60,}+(?:\r?\n|\\n)){6,}+[A-Za-z0-9+/]*+)=*+"
-)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # a chat program cut the text in the middle of an emoji
 _TITLE = re.compile(r"#+ .*|\*\*.*\*\*|.*:")
-_LEFT_OUT = "[binary data left out]"
 
 
 def value_at(value: object, *path: str) -> Any:
@@ -73,13 +69,10 @@ def paragraphs(source: Source, line: int, text: str, *subject: str, **labels: An
 
 
 def _without_binary(text: str) -> str:
-    def replaced(found: re.Match[str]) -> str:
-        # A rule of dashes or a drawn-out word is long too, but has few different characters.
-        return _LEFT_OUT if found[0].startswith("data:") or len(set(found[0])) > 12 else found[0]
-
     if len(_UNPRINTABLE.findall(text)) > max(len(text) / 10, 20):
-        return _LEFT_OUT
-    return _BINARY.sub(replaced, text)
+        return LEFT_OUT
+    # A rule of dashes or a drawn-out word is long too, but has few different characters.
+    return without_base64(text, lambda run: run.startswith("data:") or (len(run) >= 400 and len(set(run)) > 12))
 
 
 def cleaned(item: Item) -> Iterator[Entry]:
@@ -103,6 +96,6 @@ def cleaned(item: Item) -> Iterator[Entry]:
 
     changed = {name: clean(item.fields[name]) for name in ("text", "context", "metadata") if item.fields.get(name)}
     yield from (Note(item.line, note) for note in dict.fromkeys(notes))
-    if changed["text"].replace(_LEFT_OUT, "").strip():
+    if changed["text"].replace(LEFT_OUT, "").strip():
         as_given = (item.fields,) if changed["text"] != item.fields["text"] else ()
         yield item._replace(fields=item.fields | changed, former=item.former or as_given)

@@ -103,7 +103,7 @@ def _register_writing(server: MCPServer[Any], binding: Binding) -> None:
     ) -> str:
         """Save one lasting fact, preference or decision as a sentence that stands alone. No secrets. If it changes
         a stored fact, pass that id as `supersedes`. `importance`: 0-1. `expires`: ISO date or time."""
-        text, warning = saving.admitted(content, tags)
+        text, warning = saving.admitted(content, tags, compact=True)
         saved = memory.remember(
             text,
             scope=saving.destination(binding, personal, supersedes),

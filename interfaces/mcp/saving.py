@@ -1,22 +1,15 @@
 """What a save does first, whichever set of tools it came through: it picks the scope, and checks the text."""
 
-import re
-
 from ebbtide import InvalidInputError, RefusedError
+from ebbtide.adapters.agents.binary import LEFT_OUT, without_base64
 from ebbtide.adapters.agents.projects import PERSONAL_SCOPE
 from ebbtide.events import limits
 from ebbtide.events.units import to_datetime
 from ebbtide.interfaces.mcp.binding import Binding
 from ebbtide.text.secrets import secret_warning
 
-# Without a data: URI to say what it is, a run must be longer than any key that someone might save on purpose.
-_BASE64 = re.compile(
-    r"data:[\w/+.-]{1,100};base64,[A-Za-z0-9+/]{200,}=*"
-    r"|(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{60,}+(?:\r?\n(?=[A-Za-z0-9+/]+=*\r?$))?)++(?:(?<=\n)[A-Za-z0-9+/]+)?=*",
-    re.MULTILINE,
-)
-_LONGEST_KEY = 4_000
-_LEFT_OUT = "[binary data left out]"
+_LONGEST_KEY = 4_000  # without a data: URI to say what it is, a run must be longer than any key saved on purpose
+_LONGEST_KEPT_WHOLE = 100_000  # release 1.0 saved every text up to this length as it was
 
 
 def destination(binding: Binding, personal: bool, supersedes: str | None) -> str:
@@ -31,18 +24,20 @@ def destination(binding: Binding, personal: bool, supersedes: str | None) -> str
     return theirs
 
 
-def admitted(text: str, *fields: object) -> tuple[str, str | None]:
-    """The text to save, and a warning for the caller. Encoded binary data is left out, and a secret is kept.
+def admitted(text: str, *fields: object, compact: bool = False) -> tuple[str, str | None]:
+    """The text to save, and a warning for the caller. A secret is kept, and is also looked for in the other `fields`.
 
-    The memory's other `fields` are searched for secrets too.
+    The compact tools leave out base64 data. The full ones do so only in a very long text.
     """
-    kept = _BASE64.sub(lambda found: _LEFT_OUT if _is_binary(found[0]) else found[0], text)
-    if kept != text and not kept.replace(_LEFT_OUT, "").strip():
+    plain = without_base64(text, _is_binary)
+    kept = plain if compact or len(text) > _LONGEST_KEPT_WHOLE else text
+    if kept != text and not kept.replace(LEFT_OUT, "").strip():
         raise InvalidInputError("the content is only base64 data, which cannot be recalled; say in words what it shows")
     others = [str(field)[: limits.MAX_METADATA_BYTES] for field in fields if field]
     warnings = [
         secret_warning("\n".join([limits.text(kept, "text"), *others])),
         kept != text and "base64 data was left out",
+        kept != plain and "it holds base64 data, which recall cannot search; say in words what it shows",
     ]
     return kept, " ".join(f"{each[0].upper()}{each[1:]}." for each in warnings if each) or None
 
@@ -56,4 +51,4 @@ def already_expired(binding: Binding, id: str) -> str | None:
 
 def _is_binary(run: str) -> bool:
     """A long number, a hex dump or a DNA sequence is not base64: it lacks one of the two cases."""
-    return run.startswith("data:") or (len(run) > _LONGEST_KEY and run.lower() != run != run.upper())
+    return len(run) > 200 if run.startswith("data:") else len(run) > _LONGEST_KEY and run.lower() != run != run.upper()

@@ -35,7 +35,7 @@ class Server(MCPServer[Any]):
         super().__init__(
             "ebbtide", instructions=_INSTRUCTIONS, version=version("ebbtide"), log_level=None, subscriptions=False
         )
-        self._binding = binding
+        self._binding, self._has_decisions = binding, decisions
         if compact:
             compact_tools.register(self, binding)
         else:
@@ -61,7 +61,8 @@ class Server(MCPServer[Any]):
             tool.input_schema = tool.input_schema | {"properties": properties}
             tool.description = " ".join((tool.description or "").split())
             if tool.output_schema and "properties" not in tool.output_schema:
-                tool.output_schema = None  # it would say only that the reply is an object
+                # It says only that the reply is an object, so the longest list of tools does without it.
+                tool.output_schema = None if self._has_decisions else {"type": "object"}
         return tools
 
     def _offered(self, schema: dict[str, Any]) -> dict[str, Any]:

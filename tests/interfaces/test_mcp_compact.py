@@ -186,8 +186,12 @@ def test_a_secret_is_kept_with_a_warning_and_base64_is_left_out(memory, compact)
         assert "seems to hold a secret" in reply(SECRET) and memory.list()[0].text == SECRET
         wrapped = "\n".join(re.findall(".{1,76}", IMAGE[:9_000]))
         for n, blob in enumerate((IMAGE, f"data:image/png;base64,{IMAGE[:400]}", wrapped)):
-            assert "data was left out" in reply(f"Screenshot {n}:\n{blob}\nIt shows the login page")
-            assert memory.list()[0].text == f"Screenshot {n}:\n[binary data left out]\nIt shows the login page"
+            text = f"Screenshot {n}:\n{blob}\nIt shows the login page"
+            if compact or blob == IMAGE:
+                assert "data was left out" in reply(text)
+                assert memory.list()[0].text == text.replace(blob, "[binary data left out]")
+            else:  # as release 1.0 did
+                assert "holds base64 data" in reply(text) and memory.list()[0].text == text
         assert "only base64" in call.refusal("store", content=IMAGE)
         for text in ("ACGT" * 2_000, f"ssh-rsa {IMAGE[:700]}", "The kiln fires on Mondays"):
             assert "was left out" not in reply(text) and memory.list()[0].text == text
@@ -209,8 +213,6 @@ def test_a_secret_is_kept_with_a_warning_and_base64_is_left_out(memory, compact)
         '["dock", "night shift",]',
         "[“dock”, “night shift”]",
         "`dock`, `night shift`",
-        "dock; night shift",
-        "dock\r\nnight shift\r\n",
         "- dock\n- night shift",
         "1. dock\n2. night shift",
         '```json\n["dock", "night shift"]\n```',
@@ -230,6 +232,10 @@ def test_labels_keep_their_own_punctuation(call, memory):
         "it's, '90s, c++, #1": ["it's", "'90s", "c++", "#1"],
         "[draft], [old]": ["[draft]", "[old]"],
         "f(x)": ["f(x)"],
+        "R&amp;D, text/html; q=1": ["R&amp;D", "text/html; q=1"],
+        "two\nlines": ["two\nlines"],
+        "`main`": ["`main`"],
+        "- 5": ["- 5"],
         "[]": [],
     }.items():
         saved(call, f"Note on {given}", tags=given)

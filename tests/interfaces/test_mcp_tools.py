@@ -64,6 +64,10 @@ def every_tool(memory):
     return asyncio.run(Server(Binding(memory, None), allow_erase=True, decisions=True).list_tools())
 
 
+def test_a_tool_that_replies_with_an_object_says_so(call):
+    assert call.tools()["memory_store"].output_schema == {"type": "object"}
+
+
 def test_only_tools_that_can_neither_replace_nor_hide_say_that_they_only_add(memory):
     writers = [tool for tool in every_tool(memory) if not tool.annotations.read_only_hint]
     adders = {tool.name for tool in writers if tool.annotations.destructive_hint is False}
