@@ -6,6 +6,9 @@ import numpy as np
 
 from ebbtide.projections.table import Array, spans
 
+_GUESSED_FROM = 50_000  # keys in a segment
+_AROUND = np.arange(-6, 7)[:, None]
+
 
 class Segment(NamedTuple):
     keys: Array  # distinct and ascending
@@ -63,6 +66,24 @@ def _merged(old: Segment, new: Segment) -> Segment:
     return _purged(Segment(keys, starts, rows, counts))
 
 
+def _among(held: Array, keys: Array) -> Array:
+    """Which of these keys a segment has.
+
+    In a large one, a binary search would wait for memory at most of its steps. Keys are hashes, and so evenly spread:
+    a key's value tells about where it is, and the value found there tells how far off that was.
+    """
+    if len(held) < _GUESSED_FROM:
+        return np.asarray(held.take(held.searchsorted(keys), mode="clip") == keys)
+    gap = 2**64 // len(held)
+    places = (keys // np.uint64(gap)).view(np.int64)
+    for _ in range(3):
+        places += (keys - held.take(places, mode="clip")).view(np.int64) // gap
+    near = held.take(places + _AROUND, mode="clip")
+    found, missed = np.asarray((near == keys).any(axis=0)), (near[0] > keys) | (near[-1] < keys)
+    found[missed] = held.take(held.searchsorted(keys[missed]), mode="clip") == keys[missed]
+    return found
+
+
 class Postings:
     def __init__(self, segments: list[Segment] | None = None) -> None:
         self._segments = segments or []
@@ -100,7 +121,7 @@ class Postings:
         """False for each key that no row holds. For many keys, it is far quicker than `find`."""
         found = np.zeros(len(keys), bool)
         for segment in self._segments:
-            found |= segment.keys.take(segment.keys.searchsorted(keys), mode="clip") == keys
+            found |= _among(segment.keys, keys)
         return found
 
     def compacted(self) -> list[Segment]:
