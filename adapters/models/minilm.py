@@ -1,7 +1,5 @@
 """The default embedder: all-MiniLM-L6-v2 in int8 ONNX, fetched from Hugging Face on first use."""
 
-import threading
-from abc import ABC, abstractmethod
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -11,11 +9,10 @@ import numpy as np
 
 from ebbtide.adapters.models import assembly
 from ebbtide.adapters.models.hub import Published
+from ebbtide.adapters.models.local import LocalModel
 from ebbtide.adapters.models.native import loaded, native_call, start_loading
-from ebbtide.events.errors import ModelError
 from ebbtide.projections.table import Array
 from ebbtide.recall.calibration import MINILM
-from ebbtide.store.backoff import Backoff
 
 PUBLISHED = Published(
     "embedding model",
@@ -31,41 +28,6 @@ _MAX_TOKENS = 256
 _BATCH_TOKENS = 1024
 
 
-class LocalEmbedder(ABC):
-    """It loads at its first use, from `folder` or else from the publisher. After a failure it waits to try again."""
-
-    published: Published
-    dimensions = 384
-
-    def __init__(self, folder: Path | None = None) -> None:
-        self._folder = folder
-        self._loading = threading.Lock()
-        self._loaded: tuple[Any, ...] | None = None
-        self._backoff = Backoff(first_seconds=30, longest_seconds=600)
-
-    @abstractmethod
-    def _parts(self, folder: Path) -> tuple[Any, ...]:
-        """Its tokenizer, and then whatever else it needs."""
-
-    def _knows(self, word: str) -> bool:
-        encode = self._load()[0]
-        with native_call():
-            return len(encode(word).ids) == 3  # one token, between the start and the end
-
-    def _load(self) -> tuple[Any, ...]:
-        with self._loading:
-            if self._loaded is None:
-                if not self._backoff.ready:
-                    raise ModelError(self._backoff.problem)
-                try:
-                    with self.published.loading(self._folder or self.published.fetched()) as folder:
-                        self._loaded = self._parts(folder)
-                except ModelError as error:
-                    self._backoff.failed(str(error))
-                    raise
-            return self._loaded
-
-
 def load_ahead(folder: Path | None) -> None:
     """Start loading what a `MiniLM(folder)` will need, if it has been fetched."""
     if (folder := folder or PUBLISHED.cached()) and all((folder / name).exists() for name in FILES):
@@ -75,8 +37,8 @@ def load_ahead(folder: Path | None) -> None:
         start_loading(assembly.session, folder / FILES[0])
 
 
-class MiniLM(LocalEmbedder):
-    name, published = MINILM, PUBLISHED
+class MiniLM(LocalModel):
+    name, dimensions, published = MINILM, 384, PUBLISHED
 
     def _parts(self, folder: Path) -> tuple[Any, ...]:
         return loaded(assembly.encoder, folder / FILES[1]), loaded(assembly.session, folder / FILES[0])

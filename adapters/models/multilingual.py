@@ -7,7 +7,7 @@ import numpy as np
 
 from ebbtide.adapters.models import assembly
 from ebbtide.adapters.models.hub import Published
-from ebbtide.adapters.models.minilm import LocalEmbedder
+from ebbtide.adapters.models.local import LocalModel
 from ebbtide.adapters.models.native import native_call
 from ebbtide.projections.table import Array
 from ebbtide.recall.calibration import MULTILINGUAL
@@ -26,8 +26,8 @@ _WORDS = "embeddings.word_embeddings.weight"  # four fifths of the file, so it s
 _MAX_TOKENS = 256
 
 
-class Multilingual(LocalEmbedder):
-    name, published = MULTILINGUAL, PUBLISHED
+class Multilingual(LocalModel):
+    name, dimensions, published = MULTILINGUAL, 384, PUBLISHED
 
     def _parts(self, folder: Path) -> tuple[Any, ...]:
         tensors = assembly.Tensors(folder / PUBLISHED.files[0])
