@@ -10,9 +10,10 @@ from ebbtide.events.errors import ModelError
 from ebbtide.projections.search.vectors import quantised
 from ebbtide.projections.state import CURRENT
 from ebbtide.projections.table import Array
+from ebbtide.recall.calibration import calibration_of
 from ebbtide.recall.embedding import GuardedEmbedder
 from ebbtide.store.store import INDEX_BATCH, Store, UnsealedCache
-from ebbtide.text.windows import windows
+from ebbtide.text.windows import turn_windows, windows
 
 _BATCH = 256
 _BATCHES_A_COMMIT = 4
@@ -97,14 +98,16 @@ class _Job:
 
     def _windows(self, rows: list[int]) -> list[tuple[int, int, list[str]]]:
         """Each memory's row, the version of its text, and that text in pieces."""
-        texts = []
+        texts, is_local = [], calibration_of(self._model.embedder().name).is_local
         for start in range(0, len(rows), _READ_SLICE):
             self.context.pause()
             with self.context.store as store:
                 some, m = rows[start : start + _READ_SLICE], store.state.memories
                 for row, content in zip(some, store.contents(some), strict=True):
                     if content:
-                        texts.append((row, m.text[row], windows(content.text)))
+                        by_sentence = is_local and content.conversation
+                        pieces = turn_windows(content.text, content.author) if by_sentence else windows(content.text)
+                        texts.append((row, m.text[row], pieces))
                         self._unsealed.contents[row] = m.revised[row], content
         return texts
 

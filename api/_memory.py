@@ -84,7 +84,7 @@ class Memory(Reader):
         """Use `Memory.open`."""
         if not isinstance(runtime, Runtime):
             raise InvalidInputError("open a store with Memory.open(path)")
-        super().__init__(runtime.store, runtime.clock, runtime.model, runtime.priority)
+        super().__init__(runtime.store, runtime.clock, runtime.model, runtime.priority, runtime.reranker)
         self._runtime = runtime
         self._past = Past(runtime.store)
         if runtime.store.is_shared:
@@ -413,7 +413,7 @@ class Memory(Reader):
         """The store as it was at a position or a time. What has been erased since is erased there too."""
         with self._flushed() as store:
             position, at = locate(store.state, point)
-        return Reader(self._past.at(position), lambda: at, self._runtime.model, self._priority)
+        return Reader(self._past.at(position), lambda: at, self._runtime.model, self._priority, self._reranker)
 
     def undo(self, position: int) -> Changed:
         """Take back the event at a position by a new one. Later uses are kept, and the actors do not redo it."""

@@ -25,6 +25,7 @@ from ebbtide.recall.ordering import ORDERS, listed
 from ebbtide.recall.passages import section_rows
 from ebbtide.recall.recaller import Hits, Recaller
 from ebbtide.recall.records import Link, Record, links_of, record
+from ebbtide.recall.reranking import Reranker
 from ebbtide.store.store import Store
 
 
@@ -37,7 +38,10 @@ class Page(builtins.list[Record]):
 class Reader:
     """A read-only view of a store. `Memory` is one of the present, and `Memory.as_of` gives one of the past."""
 
-    def __init__(self, store: Store, clock: Clock, model: GuardedEmbedder, priority: ReadPriority) -> None:
+    def __init__(
+        self, store: Store, clock: Clock, model: GuardedEmbedder, priority: ReadPriority, reranker: Reranker
+    ) -> None:
+        self._reranker = reranker
         self._store = store
         self._clock = clock
         self._priority = priority
@@ -128,6 +132,7 @@ class Reader:
         conversation: str | int | Iterable[str | int] | None = None,
         entities: str | Iterable[str] = (),
         source: str | Iterable[str] | None = None,
+        rerank: bool = False,
     ) -> Hits:
         """The current memories that best answer a query. Without a query, it favours the recent, important and used.
 
@@ -136,16 +141,19 @@ class Reader:
         `at`, and include their ends. `metadata` is a filter such as `{"order.total": {"$gte": 100}}`.
 
         With `record`, each hit counts an access, and the first three count a use. `exact` scores every memory instead
-        of a shortlist.
+        of a shortlist. `rerank` has a second model read the first hits, which is slower and finds more.
         """
         labels = author, conversation, entities, source, metadata
         filters = Filters.checked(tags, context, min_importance, since, until, tier, *labels, self._store.contents)
         text = "" if query is None else limits.string(query, "the query").strip()
         names, most = scope_names(scope), limits.count(limit, "limit")
+        reranker = self._reranker if limits.flag(rerank, "rerank") else None
         with self._priority:
             self._before_recall(names)
             now = self._clock()
-            hits, rows = self._recaller.recall(text, names, filters, most, now, exact=limits.flag(exact, "exact"))
+            hits, rows = self._recaller.recall(
+                text, names, filters, most, now, exact=limits.flag(exact, "exact"), reranker=reranker
+            )
             if limits.flag(record, "record") and rows:
                 self._after_recall(now, rows)
             return hits

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -24,6 +25,7 @@ from ebbtide.adapters.models.multilingual import Multilingual
 from ebbtide.events import limits
 from ebbtide.events.errors import InvalidInputError, ModelError, RefusedError, StoreError
 from ebbtide.events.units import Clock
+from ebbtide.projections.table import Array
 from ebbtide.recall.calibration import MULTILINGUAL
 from ebbtide.recall.embedding import Embedder, GuardedEmbedder
 from ebbtide.store.disk import DiskStore
@@ -128,6 +130,12 @@ def _change_model(settings: Settings) -> Detector:
     return changes.ChangeModel(_model_folder(settings, "changes") or changes.PUBLISHED.fetched())
 
 
+def _cross_encoded(settings: Settings, common: Common, query: str, texts: list[str]) -> Array:
+    from ebbtide.adapters.models.reranker import CrossEncoder
+
+    return common.model("reranker", lambda: CrossEncoder(_model_folder(settings, "reranker"))).scores(query, texts)
+
+
 def _workers(
     model: GuardedEmbedder, settings: Settings, common: Common, embedder: object, judge: Judge | None
 ) -> list[Worker]:
@@ -208,7 +216,7 @@ def open_runtime(
     finally:
         if not partition:
             common.close()  # the store has its own hold on the database
-    runtime: Runtime = Runtime(store, now, model, workers)
+    runtime: Runtime = Runtime(store, now, model, partial(_cross_encoded, settings, common), workers)
     if not store.read_only:
         runtime.find_followers = lambda: _followers(runtime, settings)
     try:

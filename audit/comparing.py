@@ -9,7 +9,7 @@ from ebbtide.projections.state import State
 from ebbtide.projections.table import Array
 from ebbtide.store.snapshot import Projections
 
-_DESCRIBING = ("revised", "vector", "length", "asks", "bag", "sketch_low", "sketch_high", "author", "windows")
+_DESCRIBING = ("revised", "vector", "length", "traits", "bag", "sketch_low", "sketch_high", "author", "windows")
 _THREADING = ("conversation", "before", "after")
 
 

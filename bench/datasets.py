@@ -2,6 +2,7 @@
 
 import csv
 import json
+import random
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 class Question(NamedTuple):
     text: str
     evidence: frozenset[int]  # places among the dialogue's turns
+    answer: str = ""
 
 
 class Dialogue(NamedTuple):
@@ -41,8 +43,48 @@ def locomo(path: Path) -> Iterator[Dialogue]:
         for asked in sample["qa"]:
             cited = re.findall(r"D\d+:\d+", " ".join(asked["evidence"]))
             if asked["category"] <= 4 and (evidence := frozenset(places[name] for name in cited if name in places)):
-                questions.append(Question(asked["question"], evidence))
+                questions.append(Question(asked["question"], evidence, str(asked.get("answer", ""))))
         yield Dialogue(f"locomo/{number}", turns, questions)
+
+
+def as_messages(talk: Dialogue) -> Dialogue:
+    """A LoCoMo dialogue as people would text it: most sentences are messages of their own, and some words have typos.
+
+    Of an evidence turn, the message that shares most words with the answer and the question is the evidence.
+    """
+    chance, messages = random.Random(1), list[dict[str, Any]]()
+    parts: list[dict[int, str]] = []
+
+    def typed(word: str) -> str:
+        if len(word) < 4 or chance.random() > 0.04:
+            return word
+        at = chance.randrange(1, len(word) - 1)
+        return word[:at] + word[at + 1] + word[at] * (chance.random() < 0.5) + word[at + 2 :]
+
+    for turn in talk.turns:
+        first, *others = re.split(r"(?<=[.!?])\s+", turn["text"].partition(": ")[2])
+        texts = [first]
+        for sentence in others:
+            texts.append(f"{texts.pop()} {sentence}" if chance.random() < 0.3 else sentence)
+        parts.append(dict(enumerate(texts, len(messages))))
+        for text in texts:
+            messages.append(turn | {"text": f"{turn['author']}: {' '.join(map(typed, text.split())).rstrip('.')}"})
+
+    def stems(text: str) -> set[str]:
+        return {word[:5] for word in re.findall(r"\w{4,}", text.lower())}
+
+    def telling(part: dict[int, str], question: Question) -> int:
+        def worth(place: int) -> tuple[int, int]:
+            held = stems(part[place])
+            return 2 * len(held & stems(question.answer)) + len(held & stems(question.text)), len(part[place])
+
+        return max(part, key=worth)
+
+    questions = [
+        each._replace(evidence=frozenset(telling(parts[place], each) for place in each.evidence))
+        for each in talk.questions
+    ]
+    return Dialogue(talk.name.replace("/", "-texted/"), messages, questions)
 
 
 def _integers(value: object) -> Iterator[int]:

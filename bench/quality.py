@@ -10,7 +10,7 @@ from bench import peers
 from bench.datasets import Dialogue
 from bench.figures import Figure
 from ebbtide import Embedder, Hit, Memory
-from ebbtide.recall.weights import WEIGHTS
+from ebbtide.recall.weights import WEIGHTS, WORDING
 
 Search = Callable[[str], list[int]]
 
@@ -20,10 +20,10 @@ ABLATIONS = {
     "BM25": ("keyword",),
     "centring": ("centre",),
     "the mean window": ("spread",),
-    "adjacent turns": ("answer", "next_turn", "earlier_turn"),
+    "adjacent turns": ("question", "own_earlier", "nearby", "words_so_far"),
     "the conversation's best turn": ("conversation",),
-    "the opening turn": ("opening",),
-    "the author": ("author",),
+    "the turn's wording": WORDING,
+    "the author": ("author", "implied_author"),
     "dates": ("date",),
 }
 UNRELATED = (

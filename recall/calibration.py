@@ -13,14 +13,16 @@ class Calibration(NamedTuple):
     trust: float = 5.8  # this and the next are a logistic curve from the first hit's evidence to how often it is right
     doubt: float = 3.3
     reads_only_english: bool = False
+    is_local: bool = False  # so embedding a few more texts costs nothing but time
 
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _KNOWN = {
-    MINILM: Calibration(reads_only_english=True),
-    MULTILINGUAL: Calibration(floor=0.38, on_topic=0.52, weak=0.24, chance=0.19),  # its unrelated texts are 0.04 nearer
+    MINILM: Calibration(reads_only_english=True, is_local=True),
+    # Its unrelated texts are 0.04 nearer.
+    MULTILINGUAL: Calibration(floor=0.38, on_topic=0.52, weak=0.24, chance=0.19, is_local=True),
 }
 
 

@@ -47,6 +47,7 @@ class Matches:
             if len(each.labelled):
                 self.labels = np.zeros(len(allowed), np.float32) if self.labels is None else self.labels
                 self.labels[each.labelled] += share
+        self._found, self._rarities = found, rarities
         self.sums, self._best = np.zeros(len(allowed), np.uint32), 1
         for batch in _batches(words):
             rows, earned = _scored(population, batch)
@@ -64,6 +65,15 @@ class Matches:
     def coverage(self, rows: Array) -> Array:
         """The share of the query's words that each text holds, weighted by their rarity."""
         return np.asarray((self.sums.take(rows) & (1 << _COVERAGE_BITS) - 1).astype(np.float32) / self._whole)
+
+    def held(self, rows: Array) -> tuple[Array, Array]:
+        """Each word's share of the query, and a row for each word of how far these memories hold it."""
+        held, places = np.zeros((len(self._found), len(rows) + 1), np.float32), np.full(len(self.sums), -1, np.int32)
+        places[rows] = np.arange(len(rows))
+        for word, each in zip(held, self._found, strict=True):
+            word[places.take(each.guessed_rows)] = _GUESSED
+            word[places.take(each.rows)] = 1
+        return np.array(self._rarities, np.float32) / (sum(self._rarities) or 1), held[:, :-1]
 
 
 class _Holders(NamedTuple):

@@ -24,6 +24,7 @@ _SAYING = {"save", "saved", "say", "said", "notes", "memories"}
 _ANYTHING = STOP_WORDS | _CHANGES | _SAYING | {"happen", "happened", "happening", "anything"}
 _NAME_PART = re.compile(r"\w+(?:[-.]\w+)*(['’]s\b)?")
 _OWNER = re.compile(r"\b(i|my|mine|myself)\b", re.IGNORECASE)
+_ASSISTANT = re.compile(r"\b(did|have) you\b|\byou (said|told|gave|wrote|[a-z]{3,}ed)\b", re.IGNORECASE)
 _LONGEST_NAME = 3
 _MOST_DATES = 64
 _MOST_TYPOS = 3
@@ -33,11 +34,12 @@ _RARE = 2  # a one-word query that no more memories hold may be a typo that they
 class Query(NamedTuple):
     terms: list[Term]
     language: int
-    about: str  # the text to embed: without the author's name, which says who and not what
+    about: str  # the text to embed: with "I" for the author's name, as that author would have put it
     typos: dict[str, str]  # words that no memory holds, and what each may stand for
     authors: list[int]
     names_author: bool  # rather than implying the user by "I" or "my"
     only_author: bool  # it asks what they said, and about nothing in particular
+    asks_the_assistant: bool  # "what did you suggest?"
     days: list[tuple[int, int]]
     names_days: bool  # rather than implying them by "yesterday"
     day_offsets: list[int]  # 1 if it says "tomorrow", and so on
@@ -56,7 +58,8 @@ class Query(NamedTuple):
 def analysed(text: str, population: Population, now: int, is_a_word: Callable[[str], bool] | None = None) -> Query:
     """`is_a_word` saves looking for guesses that `respelled` would drop."""
     authors, about = _named_authors(text, population) if population.has_authors else ([], text)
-    implied = [key(Field.AUTHOR, "user")] if _OWNER.search(text) else []
+    asks_the_assistant = population.has_authors and bool(_ASSISTANT.search(text))
+    role = "assistant" if asks_the_assistant else "user" if population.has_authors and _OWNER.search(text) else None
     days = list(named_days(text, population.years())) if has_date(text) else []
     mentions = [] if days else list(relative_mentions(text))
     implied_days, offsets = (
@@ -81,9 +84,10 @@ def analysed(text: str, population: Population, now: int, is_a_word: Callable[[s
         language=language_of(text),
         about=about,
         typos=typos,
-        authors=authors or implied,
+        authors=authors or ([key(Field.AUTHOR, role)] if role else []),
         names_author=bool(authors),
         only_author=only_author,
+        asks_the_assistant=asks_the_assistant,
         days=(days or implied_days)[:_MOST_DATES],
         names_days=bool(days),
         day_offsets=offsets,
@@ -158,10 +162,10 @@ def _named_authors(text: str, population: Population) -> tuple[list[int], str]:
     current = population.mask
     known = {i for i, (rows, _) in holders if len(rows) and current[rows[rows < len(current)]].any()}
     longest = {runs[i][0]: i for i in sorted(known)}
-    about, done = [], 0
+    about, done, is_english = list[str](), 0, language_of(text) == ENGLISH
     for i in longest.values():
         start, stop = runs[i]
-        about.append(text[done : parts[start].start()])
+        about += text[done : parts[start].start()], ("my" if parts[stop - 1][1] else "I") * is_english
         done = max(done, parts[stop - 1].end())
     rest = " ".join("".join((*about, text[done:])).split())
     says_more = known and any(not word & 1 for word in word_keys(rest))

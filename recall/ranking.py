@@ -16,9 +16,10 @@ from ebbtide.recall.keyword import Matches
 from ebbtide.recall.meaning import closeness
 from ebbtide.recall.population import Population
 from ebbtide.recall.query import Query
+from ebbtide.recall.scoring import peak, weighed
 from ebbtide.recall.selection import distinct, largest
 from ebbtide.recall.shortlist import Shortlist
-from ebbtide.recall.turns import Turns
+from ebbtide.recall.turns import REACH, Turns
 from ebbtide.recall.weights import WEIGHTS
 from ebbtide.text.languages import ENGLISH, OTHER
 
@@ -42,10 +43,6 @@ class _Own(NamedTuple):
     coverage: Array
     meaning: Array
     evidence: Array
-
-
-def _peak(values: Array) -> float:
-    return max(float(values[values.argmax()]), 1e-9) if len(values) else 1e-9
 
 
 class Ranking:
@@ -107,7 +104,7 @@ class Ranking:
             )
             evidence[embedded] = cosine + coverage[embedded] / 2
             doubt = 1 - embedded * legibility
-            meaning += doubt * (keyword * coverage * (_peak(meaning) if meaning.any() else 1) - meaning)
+            meaning += doubt * (keyword * coverage * (peak(meaning) if meaning.any() else 1) - meaning)
             evidence += doubt * (by_words - evidence)
         return meaning, evidence
 
@@ -123,8 +120,8 @@ class Ranking:
         documents, size = self._population.index.documents, len(self._allowed)
         if not documents["conversation"].take(own.rows).any() or len(own.rows) == np.count_nonzero(self._allowed):
             return own
-        around = own.rows[largest(own.keyword + own.meaning / _peak(own.meaning), _LEADERS)]
-        for _ in range(3):
+        around = own.rows[largest(own.keyword + own.meaning / peak(own.meaning), _LEADERS)]
+        for _ in range(REACH):
             turns = np.concatenate([documents[side].take(around) for side in ("before", "after")]).astype(np.intp) - 1
             around = distinct(around, turns[(turns >= 0) & (turns < size)])
         missing = np.setdiff1d(around[self._allowed.take(around)], own.rows, assume_unique=True)
@@ -164,18 +161,18 @@ class Ranking:
             return
         own = self._with_adjacent_turns(self._own(rows))
         rows = own.rows
-        parts: dict[str, Array] = {"keyword": WEIGHTS.keyword * self._trust_in_words(own) * own.keyword}
-        parts["meaning"] = (1 - WEIGHTS.keyword) * own.meaning / _peak(own.meaning)
-        peak = _peak(parts["keyword"] + parts["meaning"])
-        parts = {name: part / peak for name, part in parts.items()}
-        relevance = parts["keyword"] + parts["meaning"]
-        turns = Turns(self._population, rows)
-        score = self._adjusted(rows, relevance, turns, parts)
+        keyword = WEIGHTS.keyword * self._trust_in_words(own) * own.keyword
+        meaning = (1 - WEIGHTS.keyword) * own.meaning / peak(own.meaning)
+        most = peak(keyword + meaning)
+        keyword, meaning = keyword / most, meaning / most
+        relevance, turns = keyword + meaning, Turns(self._population, rows)
+        signals = {"keyword": keyword, "meaning": meaning} | self._signals(rows, relevance, turns)
+        score, parts = weighed(signals, WEIGHTS)
         admitted = self._admitted(own, turns)
         score[~admitted] = 0
 
         # Context and importance never bury an exact match, nor push the most relevant memory below third.
-        lift = _peak(score) * ((own.coverage > 0.999) & (relevance >= 0.9))
+        lift = peak(score) * ((own.coverage > 0.999) & (relevance >= 0.9))
         best = int(relevance.argmax())
         if len(rows) > 3 and admitted[best]:
             lift[best] += max(np.partition(score + lift, -3)[-3] - score[best] - lift[best], 0) * 1.001
@@ -204,35 +201,24 @@ class Ranking:
             return coverage
         return 1.0 if documents.conversation[best] or documents.length[best] > _SHORT_FACT else coverage**2
 
-    def _adjusted(self, rows: Array, relevance: Array, turns: Turns, parts: dict[str, Array]) -> Array:
-        """The score. What each further signal adds to it goes into `parts`."""
-        state, score = self._population.state, relevance.astype(np.float64)
-
-        def add(name: str, amount: Array) -> None:
-            parts[name] = amount
-            np.add(score, amount, out=score)
-
-        # A memory outside any conversation is its own best turn, so it is not at a disadvantage.
-        alone = WEIGHTS.conversation * ~turns.in_conversation
-        for name in ("keyword", "meaning"):
-            parts[name] = parts[name] * (1 + alone)
-        score *= 1 + alone
-        if turns.in_conversation.any():
-            shared = turns.shared(relevance)
-            add("conversation", shared + WEIGHTS.opening * turns.opens * (score + shared))
+    def _signals(self, rows: Array, relevance: Array, turns: Turns) -> dict[str, Array]:
+        """All but keyword and meaning."""
+        state, query = self._population.state, self._query
+        signals = {
+            "importance": state.memories["importance"].take(rows) / ONE,
+            "energy": np.minimum(energies(state, rows, self._now), 1),
+        }
+        if turns.any:
+            signals |= turns.signals(relevance, *self._matches.held(rows), query)
         if self._matches.labels is not None:
-            # Where no text has any of the words, a heading or a tag that does is the best evidence there is.
-            weight = WEIGHTS.labels if parts["keyword"].any() else 1 + WEIGHTS.conversation
-            add("labels", weight * self._matches.labels.take(rows))
+            signals["labels"] = self._matches.labels.take(rows)
         if self._days:
-            gain = 2 * max(_peak(score), 0.5) if self._query.only_days else WEIGHTS.date * (score + 0.5)
-            add("date", gain * self._days.within.take(rows) * (1 + self._days.changed.take(rows)))
+            news = self._days.within.take(rows) * (1 + self._days.changed.take(rows))
+            signals["only_date" if query.only_days else "date"] = news
         if self._by_author is not None:
-            gain = 2 * max(_peak(score), 0.5) if self._query.only_author else WEIGHTS.author * (score + 1e-3)
-            add("author", gain * self._by_author.take(rows))
-        add("importance", score * (state.memories["importance"].take(rows) * (WEIGHTS.importance / ONE)))
-        add("energy", score * WEIGHTS.energy * np.minimum(energies(state, rows, self._now), 1))
-        return score
+            name = "author" if query.names_author or not turns.any else "implied_author"
+            signals["only_author" if query.only_author else name] = self._by_author.take(rows)
+        return signals
 
     def _admitted(self, own: _Own, turns: Turns) -> Array:
         """Which candidates are related to the query at all."""
@@ -254,7 +240,6 @@ class Ranking:
         for _ in range(2):
             if rest[best := rest.argmax()] >= chance:
                 admitted[best], rest[best] = True, -1
-        if _peak(own.evidence) >= self._model.on_topic or query.names_author:
-            weak = np.concatenate((own.evidence >= self._model.weak, [False]))
-            admitted |= weak[:-1] | weak[turns.before] | weak[turns.after]
+        if peak(own.evidence) >= self._model.on_topic or query.names_author:
+            admitted |= turns.with_neighbours(own.evidence >= self._model.weak)
         return admitted

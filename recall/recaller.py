@@ -1,4 +1,4 @@
-"""Runs one recall. The store's lock is released while the model embeds the query."""
+"""Runs one recall. The store's lock is released while a model reads the query."""
 
 from itertools import islice
 
@@ -15,6 +15,7 @@ from ebbtide.recall.population import Population, Populations
 from ebbtide.recall.query import Query, analysed
 from ebbtide.recall.ranking import Ranking
 from ebbtide.recall.records import Record, record_fields
+from ebbtide.recall.reranking import Reranker, opinions, reranked, texts_to_read
 from ebbtide.store.store import Store
 
 _EMBEDDED_QUERY_CHARACTERS = 2000
@@ -62,7 +63,15 @@ class Recaller:
         return self._populations.of(state, self._store.index(), scope_numbers(state, names))
 
     def recall(
-        self, text: str, names: tuple[str, ...], filters: Filters, limit: int, now: int, *, exact: bool
+        self,
+        text: str,
+        names: tuple[str, ...],
+        filters: Filters,
+        limit: int,
+        now: int,
+        *,
+        exact: bool,
+        reranker: Reranker | None = None,
     ) -> tuple[Hits, tuple[int, ...]]:
         hits, query, vector = Hits(), None, None
         hits.mode = "browse" if not text else "hybrid" if self._model.exists else "keyword"
@@ -76,18 +85,38 @@ class Recaller:
                 query = analysed(text, people, now, self._model.is_a_word if is_at_hand else None)
         if query:
             query, vector = self._embedded(query, hits, waiting, people.size, is_foreign)
-        with self._store as store:
+
+        def allowed_now(store: Store) -> Array | None:
+            """The store may have changed while a model ran."""
+            nonlocal people, vector
             state = store.state
             if state is not people.state or state.position != position:
                 people = self._population(names)
             if vector is not None and state.meta.embedder_position > position:
                 vector = None
             allowed = unexpired(state, filters.narrow(people.mask, state, store.index, people.scopes), now)
-            if not (people.size if allowed is people.mask else allowed.any()):
+            return allowed if (people.size if allowed is people.mask else allowed.any()) else None
+
+        judged = dict[int, float]()
+        if query and reranker:
+            with self._store as store:
+                if (allowed := allowed_now(store)) is None:
+                    return hits, ()
+                texts = texts_to_read(
+                    store, Ranking(people, allowed, query, vector, now).hits(exact=exact), query, vector
+                )
+            try:
+                judged = opinions(reranker, text, query, texts)
+            except ModelError as error:
+                hits.notice = f"{hits.notice or ''} The hits are not reranked: {error}.".lstrip()
+        with self._store as store:
+            if (allowed := allowed_now(store)) is None:
                 return hits, ()
+            state = store.state
             if query:
                 ranking = Ranking(people, allowed, query, vector, now)
-                ranked = with_conflicts(state, allowed, ranking.hits(exact=exact), ranking.is_named)
+                ranked = reranked(ranking.hits(exact=exact), judged) if judged else ranking.hits(exact=exact)
+                ranked = with_conflicts(state, allowed, ranked, ranking.is_named)
                 ranked = with_versions(
                     state, allowed, ranked, now, past=query.is_about_the_past, keeps_its_place=ranking.keeps_its_place
                 )

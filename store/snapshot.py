@@ -19,7 +19,7 @@ from ebbtide.projections.table import Array, Table
 from ebbtide.store.files import replacing
 
 SNAPSHOT_FILE = "snapshot"
-FOLD_VERSION = 9  # raise it whenever a fold, a table or the analysis of text changes
+FOLD_VERSION = 10  # raise it whenever a fold, a table or the analysis of text changes
 
 _MAGIC = f"ebbtide snapshot {FOLD_VERSION} {sys.byteorder}\n".encode()
 _ALIGN = 64

@@ -6,13 +6,30 @@ WINDOW_CHARACTERS = 500
 
 _UNSPACED_WINDOW_CHARACTERS = 200  # where each character is a token
 _LAST_WORDS_CHARACTERS = 100
+_MOST_SENTENCES = 10  # more are a list, or code
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+|\n|(?<=[。！？])")
 _BREAK = re.compile(r"[.!?](?=\s)|[\n。！？]")
+
+
+def _size(text: str) -> int:
+    return WINDOW_CHARACTERS if text.isascii() or text.count(" ") * 20 > len(text) else _UNSPACED_WINDOW_CHARACTERS
+
+
+def fits_a_window(text: str) -> bool:
+    return len(text) <= _size(text)
+
+
+def turn_windows(text: str, author: str | None) -> list[str]:
+    """A short turn of a conversation comes whole, and then by sentence: its news is often one among pleasantries."""
+    if not fits_a_window(text):
+        return windows(text)
+    sentences = [each for each in _BETWEEN_SENTENCES.split(text.removeprefix(f"{author}: ")) if each.strip()]
+    return [text, *sentences] if 1 < len(sentences) <= _MOST_SENTENCES else [text]
 
 
 def windows(text: str) -> list[str]:
     """Whole sentences where possible. A long text's last sentence comes once more, alone: it is often the point."""
-    size = WINDOW_CHARACTERS if text.isascii() or text.count(" ") * 20 > len(text) else _UNSPACED_WINDOW_CHARACTERS
-    if len(text) <= size:
+    if len(text) <= (size := _size(text)):
         return [text]
     text = text.strip()
     pieces, start = [], 0

@@ -29,6 +29,7 @@ from ebbtide.events.codec import CALLER
 from ebbtide.events.errors import EbbtideError, InvalidInputError, RefusedError, StoreError
 from ebbtide.events.units import Clock, Progress
 from ebbtide.recall.embedding import GuardedEmbedder
+from ebbtide.recall.reranking import Reranker
 from ebbtide.store.disk import DiskStore
 from ebbtide.store.store import CLOSED
 
@@ -42,10 +43,13 @@ logger = logging.getLogger("ebbtide")
 
 
 class Runtime:
-    def __init__(self, store: DiskStore, clock: Clock, model: GuardedEmbedder, workers: Iterable[Worker]) -> None:
+    def __init__(
+        self, store: DiskStore, clock: Clock, model: GuardedEmbedder, reranker: Reranker, workers: Iterable[Worker]
+    ) -> None:
         self.store = store
         self.clock = clock
         self.model = model
+        self.reranker = reranker
         self.priority = ReadPriority()
         self.follower_threads: list[FollowerThread] = []
         self.find_followers: Callable[[], Iterable[Follower]] = tuple

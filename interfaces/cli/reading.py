@@ -88,6 +88,7 @@ def _nothing_found(memory: Memory, scopes: tuple[str, ...] | None) -> None:
 @filter_options
 @click.option("--as-of", type=POINT, help="Answer as the store would have then.")
 @click.option("--why", is_flag=True, help="Show each signal's share of the score.")
+@click.option("--rerank", is_flag=True, help="Have a second model read the first hits. It is slower and finds more.")
 @click.option("--no-record", is_flag=True, help="Do not count the hits as used.")
 @common_options
 def recall(
@@ -96,6 +97,7 @@ def recall(
     project: bool,
     as_of: int | datetime | None,
     why: bool,
+    rerank: bool,
     no_record: bool,
     store: str | None,
     as_json: bool,
@@ -110,7 +112,7 @@ def recall(
         if query and as_of is None:
             _embed_waiting(memory)
         reader = memory if as_of is None else memory.as_of(as_of)
-        hits = reader.recall(" ".join(query), scope=scope, record=not no_record, **given(options))
+        hits = reader.recall(" ".join(query), scope=scope, record=not no_record, rerank=rerank, **given(options))
         if hits.notice and hits.notice.removesuffix(".") not in warnings:
             notice(hits.notice)
         if hits and hits.weak:

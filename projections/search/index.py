@@ -18,6 +18,7 @@ from ebbtide.projections.state import ERASED, Owner, State
 from ebbtide.projections.table import Array, Table, column, spans
 from ebbtide.text.mentions import CUES, first_mention
 from ebbtide.text.sources import note_of
+from ebbtide.text.traits import traits_of
 from ebbtide.text.words import folded, language_and_words, word_keys
 
 DEBATES = 1 << 32  # added to a scope's number for its debates, so that their words are counted apart
@@ -25,7 +26,7 @@ DEBATES = 1 << 32  # added to a scope's number for its debates, so that their wo
 _KEPT_EXTREMES = 8
 _GLANCED_AT = 256
 _OF_CONTENT = (
-    *("length", "asks", "language", "mention", "mention_amount", "bag"),
+    *("length", "traits", "language", "mention", "mention_amount", "bag"),
     *("sketch_low", "sketch_high", "author", "conversation", "before", "after"),
 )
 _ONE = np.uint64(1)
@@ -38,7 +39,7 @@ class Documents(Table):
     revised = column("u4")  # the state's columns of these names, as of the last indexing
     vector = column("u4")
     length = column("u4")  # meaningful words
-    asks = column("u1")  # it holds a question mark
+    traits = column("u1")  # of a turn in a conversation
     language = column("u1")
     mention = column("u1")  # the unit in which it speaks of a day, or 0
     mention_amount = column("i4")
@@ -249,7 +250,7 @@ class Index:
         for row, content in zip(rows.tolist(), present, strict=True):
             if content.tags or content.context or content.metadata:
                 self.labels.put(row, content)
-        documents["asks"][rows] = ["?" in content.text or "？" in content.text for content in present]
+        documents["traits"][rows] = [traits_of(c.text) if c.conversation else 0 for c in present]
         documents["author"][rows] = [key(Field.AUTHOR, c.author) if c.author else 0 for c in present]
 
         languages, words = zip(*(language_and_words(content.text) for content in present), strict=True)
