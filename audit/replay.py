@@ -32,7 +32,7 @@ def replayed(store: Store, to: int | None, *, quick: bool) -> Replay:
     state, began = QuickState() if quick else State(), time.perf_counter()
     if quick:
         for page in pages(store.log, 0, position):
-            fold(state, codec.unpack_all(state.position + 1, page))
+            fold(state, list(codec.unpack_all(state.position + 1, page)))
     else:
         replay(store.log, state, position)
     seconds, m, rebuilt = time.perf_counter() - began, state.memories, None if quick else digested(state)

@@ -80,8 +80,7 @@ def unpack(position: int, record: bytes) -> Envelope:
 def unpack_all(first: int, records: list[bytes], previous: bytes | None = None) -> Iterator[Envelope]:
     """`unpack` for the records from a position on, and `check` too if the hash before them is given.
 
-    There is no Python call for each record until one is bad. An event is decoded only when it is asked for, since
-    that is quicker than keeping a page of them.
+    There is no Python call for each record until one is bad. The events before that one are still given.
     """
     payloads, done = list(map(_payload, records)), 0
     hashes = [] if previous is None else [previous, *map(_hash, records)]

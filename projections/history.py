@@ -4,8 +4,8 @@ from struct import pack
 
 import numpy as np
 
-from ebbtide.projections.state import State
-from ebbtide.projections.table import Table
+from ebbtide.projections.state import Change, QuickState, State
+from ebbtide.projections.table import Array
 
 _CHANGE = ("position", "memory", "change", "status", "tier")
 _LEVEL = ("position", "memory", "uses", "strength", "used_at")
@@ -35,21 +35,34 @@ def _by_row(state: State) -> None:
 
 
 def _by_column(state: State) -> None:
-    _extend(state.levels, _LEVEL, state.noted_levels)
-    changes, last_change = state.changes, np.asarray(state.memories.last_change)
-    first = _extend(changes, _CHANGE, state.noted_changes)
-    # Each change names the one before it of the same memory.
-    entries = first + np.argsort(changes["memory"][first:], kind="stable")
-    rows = changes["memory"][entries]
-    previous, repeats = last_change[rows], np.flatnonzero(rows[1:] == rows[:-1])
-    previous[repeats + 1] = entries[repeats] + 1
-    changes["previous"][entries] = previous
-    np.maximum.at(last_change, rows, (entries + 1).astype(np.uint32))
+    state.levels.extend(**_columns(_LEVEL, state.noted_levels))
+    _extend_changes(state, **_columns(_CHANGE, state.noted_changes))
 
 
-def _extend(table: Table, names: tuple[str, ...], values: list[int]) -> int:
+def _columns(names: tuple[str, ...], values: list[int]) -> dict[str, Array]:
     rows = np.frombuffer(pack(f"{len(values)}q", *values), np.int64).reshape(-1, len(names))
-    first = table.add(len(rows))
-    for name, given in zip(names, rows.T, strict=True):
-        table[name][first:] = given
-    return first
+    return dict(zip(names, rows.T, strict=True))
+
+
+def _extend_changes(state: State, position: Array, memory: Array, **columns: Array | int) -> None:
+    entries = state.changes.size + np.arange(len(memory))
+    previous = chained(np.asarray(state.memories.last_change), memory, entries)
+    state.changes.extend(position, memory=memory, previous=previous, **columns)
+
+
+def chained(last: Array, rows: Array, entries: Array) -> Array:
+    """For new entries of a table, each about a memory: the one before it of that memory. It moves `last` on."""
+    order = np.argsort(rows, kind="stable")
+    previous, repeats = last[rows], np.flatnonzero(np.diff(rows[order]) == 0)
+    previous[order[repeats + 1]] = entries[order[repeats]] + 1
+    np.maximum.at(last, rows, (entries + 1).astype(last.dtype))
+    return np.asarray(previous)
+
+
+def note_all(state: State, positions: Array, rows: Array, change: Change) -> None:
+    """`State.note_change` for many events, each of which left its memory as it is now. Nothing may be waiting."""
+    if not isinstance(state, QuickState):
+        m = state.memories
+        _extend_changes(state, positions, rows, change=change, status=m["status"][rows], tier=m["tier"][rows])
+        if change <= Change.AMENDED:
+            state.levels.extend(positions, memory=rows, **{name: m[name][rows] for name in _LEVEL[2:]})

@@ -51,6 +51,12 @@ class Table:
         self.size = first + count
         return first
 
+    def extend(self, position: Array, **columns: Array | int) -> None:
+        """Append a row for each position, to a table that has such a column."""
+        first = self.add(len(position))
+        for name, values in (columns | {"position": position}).items():
+            self[name][first:] = values
+
     def __getitem__(self, name: str) -> Array:
         return self._arrays[name][: self.size]
 

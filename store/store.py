@@ -71,7 +71,11 @@ def _adds_to(content: Content, other: Content) -> bool:
 def replay(log: Log, state: State, until: int | None = None) -> None:
     """Fold the events that follow the state's position."""
     for events in checked_pages(log, state.position, until):
-        fold(state, events)
+        page: list[codec.Envelope] = []
+        try:
+            page.extend(events)
+        finally:  # those before a damaged one are folded too
+            fold(state, page)
 
 
 class Store:

@@ -21,8 +21,9 @@ _CHANGE = lazy_pattern(
 )
 # Every match of that pattern has one of these words, and looking for them takes a quarter of the time.
 _WORDS_OF_CHANGE = frozenset(
-    b"now longer more anymore today here forward days instead current currently changed moved switched migrated upgraded"
-    b" raised lowered renamed rescheduled went replaced stopped canceled cancelled correction update".split()
+    b"now longer more anymore today here forward days instead current currently changed moved switched"
+    b" migrated upgraded raised lowered renamed rescheduled went replaced stopped canceled cancelled"
+    b" correction update".split()
 )
 _ONLY_LETTERS = bytes(code if chr(code).isalpha() else ord(" ") for code in range(256))
 _ADDITION = lazy_pattern(

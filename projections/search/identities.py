@@ -53,6 +53,14 @@ class Identities:
         held = wanted[saved.take(saved.searchsorted(wanted), mode="clip") == wanted].tolist() if len(saved) else []
         return {*held, *filter(self._recent.__contains__, hashes)}
 
+    def holds(self, prints: Array, rows: Array) -> bool:
+        """Whether `find` gives each of these rows for its fingerprint."""
+        if len(saved := np.asarray(self._prints)):
+            places = np.minimum(saved.searchsorted(prints), len(saved) - 1)
+            unseen = (saved[places] != prints) | (np.asarray(self._rows)[places] != rows)
+            prints, rows = prints[unseen], rows[unseen]
+        return all(row in self.find(hashed).data for hashed, row in zip(prints.data, rows.data, strict=True))
+
     def find(self, hashed: int) -> Array:
         """The memories that have or had this fingerprint, whatever their status."""
         packed, first = self._recent.get(hashed, b""), bisect_left(self._prints, hashed)

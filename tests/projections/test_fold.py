@@ -1,13 +1,18 @@
 """Folding many events at once gives what folding them one at a time does."""
 
+import random
 import shutil
 
 import pytest
 
+from ebbtide.events import vocabulary as v
+from ebbtide.events.base import Basis, Link, LinkType, Status, Tier, Urgency
+from ebbtide.events.codec import Envelope
 from ebbtide.projections import fold as folding
 from ebbtide.projections import history
 from ebbtide.projections.digest import digested
-from ebbtide.projections.state import State
+from ebbtide.projections.runs import RUNS
+from ebbtide.projections.state import QuickState, State
 from ebbtide.store import log
 from ebbtide.store.log import scan
 
@@ -38,6 +43,49 @@ def test_whole_columns_are_written_as_single_rows_are(events, monkeypatch, size)
     plain = folded(events, 1)
     monkeypatch.setattr(history, "_MANY_VALUES", 0)
     assert columns(folded(events, size)) == columns(plain)
+
+
+def runs():
+    """Long and short runs of plain events, some with one among them that is not plain."""
+    chance, bodies, size, basis = random.Random(7), [], 0, Basis(1, "similar_meaning", 1, {})
+    for turn in range(48):
+        for _ in range(2 if turn % 5 == 4 else 40):
+            is_odd, (row, *others) = turn > 23 and chance.random() < 0.05, chance.choices(range(size or 1), k=4)
+            if turn % 4 == 0:
+                carried = v.Carried(Status.CURRENT, Tier.ARCHIVED, 3, 2, 9) if is_odd else None
+                flags = chance.choices((True, False), k=2)
+                bodies.append(v.Remembered(size, chance.choice("abc"), row, *others[:2], *flags, b"", carried))
+                size += 1
+            elif turn % 4 == 1:
+                bodies.append(chance.choice((v.Archived(row, basis), v.Flagged(row, Urgency.FADING, basis))))
+            elif turn % 4 == 2:
+                bodies.append(v.Touched(row, 5 * is_odd))
+            else:
+                kind = LinkType.CONTRADICTS if is_odd and turn % 8 == 3 else LinkType.RELATED
+                links = tuple(Link(other, kind, other + 1) for other in others[: chance.randint(1, 3)] if other != row)
+                bodies.append(v.Linked(row, links, b"", None if is_odd and turn % 8 == 7 else basis))
+    return [Envelope(1, chance.randrange(1000), "caller", 0, body) for body in bodies]
+
+
+@pytest.mark.parametrize("empty", [State, QuickState])
+def test_a_run_of_like_events_is_folded_as_each_would_be(monkeypatch, empty):
+    plain, quick, taken = empty(), empty(), set()
+    folding.fold(plain, iter(runs()))
+    monkeypatch.setattr(folding, "_LONG_RUN", 10)
+    for kind, run in RUNS.items():
+        monkeypatch.setitem(RUNS, kind, lambda *a, run=run: taken.add((run, done := run(*a))) or done)
+    folding.fold(quick, runs())
+    assert (columns(quick), quick.meta, quick.position) == (columns(plain), plain.meta, plain.position)
+    assert len(taken) == (6 if empty is State else 4)
+
+
+@pytest.mark.parametrize("row", [-(10**6), 10**6, 2**40])
+def test_an_impossible_event_in_a_run_stops_the_fold_at_its_own_position(row):
+    state = folded(runs(), 1000)
+    before, touches = state.position, [Envelope(1, 0, "caller", 0, v.Touched(each, 0)) for each in [0] * 150 + [row, 0]]
+    with pytest.raises(IndexError):
+        folding.fold(state, touches)
+    assert state.position == before + 151
 
 
 def test_two_states_compare_as_their_digests_do(events):
