@@ -51,7 +51,4 @@ def difference(kept: Projections, replayed: Projections) -> str | None:
         if len(ours) != len(theirs) or not all(map(np.array_equal, ours, theirs)):
             return f"search index ({name})"
     # Fingerprints of earlier versions linger harmlessly, so only a missing one is a fault.
-    prints, rows = replayed.identities.arrays(state)
-    if not all(row in kept.identities.find(hashed).data for hashed, row in zip(prints.data, rows.data, strict=True)):
-        return "fingerprints"
-    return None
+    return None if kept.identities.holds(*replayed.identities.arrays(state)) else "fingerprints"

@@ -13,11 +13,10 @@ from ebbtide.store.store import Store
 _AUDITS = {(rule.name, version): audit for rule in RULES for version, audit in rule.audits.items()}
 
 
-def is_checkable(store: Store, decision: Decision, basis: Basis, origin: str) -> bool:
-    """Not if its rule is a third party's or a later release's, or if what it was about has been erased."""
-    return (origin, basis.rule) in _AUDITS and not any(
-        map(store.keys.is_erased, decision_kind(decision).rows(decision))
-    )
+def is_checkable(store: Store, decision: Decision, basis: Basis, origin: str, suspects: set[int]) -> bool:
+    """Not if its rule is a third party's or a later release's, or if it was about a suspect that has been erased."""
+    rows = suspects and suspects & decision_kind(decision).rows(decision)
+    return (origin, basis.rule) in _AUDITS and not any(map(store.keys.is_erased, rows))
 
 
 def fault(store: Store, decision: Decision, basis: Basis, origin: str) -> str | None:

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count, groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
+import numpy as np
 from msgspec import Struct
 
 from ebbtide.audit import rulings
@@ -17,7 +19,7 @@ from ebbtide.events.errors import DamagedStoreError, InvalidInputError, StoreErr
 from ebbtide.events.units import Progress
 from ebbtide.projections.fold import fold
 from ebbtide.projections.ids import id_of
-from ebbtide.projections.search.identities import Identities
+from ebbtide.projections.search.identities import Identities, fingerprint
 from ebbtide.projections.state import ERASED
 from ebbtide.store import snapshot
 from ebbtide.store.disk import DiskStore
@@ -25,7 +27,7 @@ from ebbtide.store.folder import open_folder
 from ebbtide.store.keys import Keys
 from ebbtide.store.lmdb_log import LmdbLog
 from ebbtide.store.log import Log, hash_at, pages, scan
-from ebbtide.store.store import UNFOLDABLE, Store
+from ebbtide.store.store import INDEX_BATCH, UNFOLDABLE, Store, UnsealedCache
 
 _HEAD = re.compile(r"(?:([0-9]{1,18}):)?([0-9a-f]{64})")
 _MOST_PROBLEMS = 100
@@ -69,17 +71,20 @@ def _fault(error: StoreError) -> str:
     return str(error).partition("; restore the store")[0]
 
 
-def _records(log: Log, until: int) -> Iterator[bytes]:
-    done = 0
+def _pages(log: Log, done: int, until: int) -> Iterator[list[bytes]]:
     try:
-        for page in pages(log, 0, until):
-            yield from page
+        for page in pages(log, done, until):
+            yield page
             done += len(page)
     except DamagedStoreError:
         # Somewhere in this page. One at a time finds where.
         while done < until and (one := log.records(done, 1)):
-            yield from one
+            yield one
             done += 1
+
+
+class _UnfoldableError(Exception):
+    """Nothing after this event can be judged."""
 
 
 class _Audit:
@@ -93,6 +98,10 @@ class _Audit:
         self._hash = codec.GENESIS
         self._checked = self._unchecked = 0
         self._differences: list[Problem] = []
+        self._unseen: Head | None = None  # the head that was given, until the walk meets it
+        self._suspects: set[int] = set()  # the owners whose keys may be gone
+        self._judging = self._compared = 0  # positions
+        self._prints = np.zeros(0, np.uint64)  # each memory's fingerprint at the last comparison, or 0
 
     def report(self, position: int, message: str) -> None:
         if len(self._problems) < _MOST_PROBLEMS:
@@ -100,21 +109,18 @@ class _Audit:
 
     def run(self, head: Head | None, progress: Progress | None, live: snapshot.Projections | None) -> Verification:
         state, kept = self._store.state, self._snapshot()
-        until, seen = 0, False
+        until, self._unseen = 0, head
         try:
             until = live.state.position if live else self._log.length()
-            for record in _records(self._log, until):
-                if not self._step(record):
-                    break
-                seen = seen or (
-                    head is not None and head.hash == self._hash and head.position in (None, state.position)
-                )
-                if kept and kept.state.position == state.position:
+            self._suspects = self._store.keys.not_live(len(self._store.keys))
+            if kept and kept.state.position <= until:
+                self._walk(kept.state.position, until, progress)
+                if kept.state.position == state.position:
                     self._compare(kept, f"the snapshot differs from a replay in its {{}}; {self._remedy()}")
-                if progress and (state.position % _REPORT_EVERY == 0 or state.position == until):
-                    progress("verify", state.position, until)
-            else:
-                self._finish(until, None if seen else head, live)
+            self._walk(until, until, progress)
+            self._finish(until, self._unseen, live)
+        except _UnfoldableError:
+            pass
         except StoreError as error:
             position = getattr(error, "position", 0) or (state.position + 1 if state.position < until else 0)
             self.report(position, _fault(error))
@@ -128,40 +134,62 @@ class _Audit:
             unchecked=self._unchecked,
         )
 
-    def _step(self, record: bytes) -> bool:
-        """Check and fold one event. False if nothing after it can be judged."""
+    def _walk(self, stop: int, until: int, progress: Progress | None) -> None:
         state = self._store.state
-        position = state.position + 1
-        codec.check(position, record, self._hash)
-        event = codec.unpack(position, record)
-        body = event.body
-        if isinstance(body, v.Created) != (position == 1) or not 0 <= event.cause < position:
-            self.report(position, f"the {codec.kind_of(body)} event at position {position} is out of place")
-        if seals := codec.seals(body):
-            self._check_seals(position, seals)
-        try:
-            if isinstance(body, Decision) and (basis := basis_of(body)):
-                self._judge(position, body, basis, event.origin)
-            fold(state, (event,))
-        except UNFOLDABLE:
-            state.position = position - 1
-            self.report(position, f"the {codec.kind_of(body)} event refers to something that does not exist")
-            return False
-        self._hash = record[: codec.HASH_BYTES]
-        return True
+        for page in _pages(self._log, state.position, stop):
+            before, events = state.position, list[codec.Envelope]()
+            try:
+                events.extend(codec.unpack_all(before + 1, page, self._hash))
+            finally:  # those before a damaged one are judged too
+                self._step(page, events)
+            if progress and (state.position // _REPORT_EVERY > before // _REPORT_EVERY or state.position == until):
+                progress("verify", state.position, until)
 
-    def _check_seals(self, position: int, seals: list[tuple[int, bytes]]) -> None:
+    def _step(self, page: list[bytes], events: list[codec.Envelope]) -> None:
+        """Check and fold the events of one page."""
+        state, first = self._store.state, self._store.state.position + 1
+        try:
+            for are_decisions, run in groupby(events, lambda event: isinstance(event.body, Decision)):
+                alike = list(run)
+                fold(state, self._judged(alike) if are_decisions else alike)
+        except UNFOLDABLE:
+            position = max(state.position, self._judging)
+            state.position, kind = position - 1, codec.kind_of(events[position - first].body)
+            self.report(position, f"the {kind} event refers to something that does not exist")
+            raise _UnfoldableError from None
+        finally:
+            self._check_records(first, page[: state.position + 1 - first], events)
+
+    def _check_records(self, first: int, records: list[bytes], events: list[codec.Envelope]) -> None:
+        seals = []
+        for position, record, event in zip(count(first), records, events):
+            if isinstance(event.body, v.Created) != (position == 1) or not 0 <= event.cause < position:
+                self.report(position, f"the {codec.kind_of(event.body)} event at position {position} is out of place")
+            seals += [(owner, sealed, position) for owner, sealed in codec.seals(event.body)]
+            self._hash = record[: codec.HASH_BYTES]
+            if self._unseen and self._unseen.hash == self._hash and self._unseen.position in (None, position):
+                self._unseen = None
+        if seals:
+            self._check_seals(seals)
+
+    def _check_seals(self, seals: list[tuple[int, bytes, int]]) -> None:
         """All at once, and if that fails one at a time, so that each fault is reported."""
-        if len(seals) > 1:
-            with suppress(DamagedStoreError):
-                owners, sealeds = zip(*seals, strict=True)
-                self._store.keys.unseal_all(owners, sealeds, [position] * len(seals))
-                return
-        for owner, sealed in seals:
+        with suppress(DamagedStoreError):
+            self._store.keys.unseal_all(*zip(*seals, strict=True))
+            return
+        for owner, sealed, position in seals:
             try:
                 self._store.unseal(owner, sealed, position)
             except DamagedStoreError as error:
                 self.report(position, _fault(error))
+
+    def _judged(self, decisions: list[codec.Envelope]) -> Iterator[codec.Envelope]:
+        """Each is judged just before it is folded."""
+        for event in decisions:
+            self._judging = self._store.state.position + 1
+            if basis := basis_of(event.body):
+                self._judge(self._judging, cast(Decision, event.body), basis, event.origin)
+            yield event
 
     def _judge(self, position: int, decision: Decision, basis: Basis, origin: str) -> None:
         checkable = False
@@ -169,7 +197,7 @@ class _Audit:
             if fault := rulings.fault(self._store, decision, basis, origin):
                 self.report(position, f"the decision by {origin} at position {position} {fault}")
                 return
-            checkable = rulings.is_checkable(self._store, decision, basis, origin)
+            checkable = rulings.is_checkable(self._store, decision, basis, origin, self._suspects)
         self._checked += checkable
         self._unchecked += not checkable
 
@@ -188,11 +216,22 @@ class _Audit:
     def _remedy(self) -> str:
         return f"delete {self._folder / snapshot.SNAPSHOT_FILE}, and it is rebuilt from the log"
 
+    def _projections(self) -> snapshot.Projections:
+        """Each text is unsealed once for the index and the fingerprints, and only its current version has one."""
+        store, state, m = self._store, self._store.state, self._store.state.memories
+        changed = np.flatnonzero(m["revised"] > self._compared).tolist()
+        self._prints = np.pad(self._prints, (0, m.size - len(self._prints)))
+        for start in range(0, len(changed), INDEX_BATCH):
+            rows = changed[start : start + INDEX_BATCH]
+            found = list(zip(rows, store.contents(rows), strict=True))
+            self._prints[rows] = [fingerprint(state.scope_of(row), each) if each else 0 for row, each in found]
+            store.index_rows(rows[-1] + 1, UnsealedCache({row: (m.revised[row], each) for row, each in found if each}))
+        self._compared, held = state.position, np.argsort(self._prints)[np.count_nonzero(self._prints == 0) :]
+        return snapshot.Projections(state, store.index(), Identities(self._prints[held], held.astype(np.uint32)))
+
     def _compare(self, kept: snapshot.Projections, message: str) -> None:
         with suppress(DamagedStoreError):
-            # An earlier comparison left the fingerprints of versions that a store which was not looking never saw.
-            self._store.adopt(self._store.projections()._replace(identities=Identities()))
-            if part := difference(kept, self._store.projections()):
+            if part := difference(kept, self._projections()):
                 self._differences.append(Problem(kept.state.position, message.replace("{}", part, 1)))
 
     def _finish(self, until: int, unseen: Head | None, live: snapshot.Projections | None) -> None:
@@ -220,7 +259,7 @@ class _Audit:
         """Tombstones must be where the log says, and nowhere else. Returns the position of the last erase."""
         state, keys, m = self._store.state, self._store.keys, self._store.state.memories
         destroyed: set[int] = set()
-        for row in range(m.size):
+        for row in sorted(keys.not_live(m.size).union(np.flatnonzero(m["status"] == ERASED).tolist())):
             try:
                 if m.status[row] != ERASED and keys.is_erased(row):
                     destroyed.add(row)

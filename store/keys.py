@@ -136,6 +136,17 @@ class Keys:
     def is_erased(self, owner: int) -> bool:
         return self._key(owner) is None
 
+    def not_live(self, used: int) -> set[int]:
+        """The owners whose slots are tombstones, damaged or missing. It is far quicker than asking about each."""
+        found: set[int] = set()
+        for first in range(0, used, _BLOCK):
+            owners = range(first, min(first + _BLOCK, used))
+            slots = self.slots(first, owners.stop).ljust(SLOT_BYTES * len(owners))
+            if slots != _live_slots(owners, [key for (key,) in _KEY_OF_SLOT.iter_unpack(slots)]):
+                pairs = zip(owners, _pieces(slots, SLOT_BYTES), strict=True)
+                found.update(owner for owner, slot in pairs if not _live_key(owner, slot))
+        return found
+
     def destroy(self, owners: Iterable[int]) -> None:
         for owner in owners:
             if self.slots(owner, owner + 1) != tombstone(owner):
