@@ -204,7 +204,7 @@ class Memory:
         if (write := self._last_write) is not self._embedded_write and not self.memory.read_only:
             self.memory.settle()
             self._embedded_write = write
-        hits = self.memory.recall(query, scope=scopes, metadata=metadata, limit=most)
+        hits = self.memory.recall(query, scope=scopes, metadata=metadata, limit=most, rerank=bool(rerank))
         scale = (1 - _UNRELATED) * hits.confidence / ((hits and hits[0].score) or 1)
         scores = accumulate((_UNRELATED + scale * hit.score for hit in hits), min)
         found: dict[str, tuple[Record, float]] = {hit.id: (hit, score) for hit, score in zip(hits, scores, strict=True)}

@@ -3,9 +3,11 @@ import json
 import os
 import subprocess
 
+import numpy as np
 import pytest
 
 from ebbtide import ModelError
+from ebbtide.adapters.models.reranker import CrossEncoder
 from ebbtide.interfaces.mem0 import AsyncMemory, Memory
 
 from support import mem0_calls
@@ -42,6 +44,14 @@ def test_seeded_calls_give_what_the_real_mem0_gives(real, open_memory):
         reads = [answer for (name, _, _), answer in expected if name in ("get_all", "search") and answer != "refused"]
         assert sum(bool(answer["results"]) for answer in reads) >= 10
     assert mem0_calls.parameters(Memory) == mem0_calls.parameters(AsyncMemory) == real["parameters"]
+
+
+def test_rerank_reaches_recall(mem0, monkeypatch):
+    monkeypatch.setattr(CrossEncoder, "scores", lambda _, query, texts: np.array([10.0 * len(text) for text in texts]))
+    for text in ("the red gate", "the red gate sticks in winter"):
+        mem0.add(text, infer=False, **ANN)
+    assert said(mem0.search("red gate", filters=ANN))[0] == "the red gate"
+    assert said(mem0.search("red gate", filters=ANN, rerank=True))[0] == "the red gate sticks in winter"
 
 
 def test_a_search_ranks_by_recall_and_a_higher_threshold_leaves_out_the_unrelated(mem0):
