@@ -165,12 +165,12 @@ def mcp_tools() -> Iterator[str]:
     )
     with tempfile.TemporaryDirectory() as folder, Memory.open(folder, background=False, embedder=None) as memory:
         full = Server(Binding(memory, None))
-        usual = asyncio.run(full.list_tools())
-        yield from ("## Full tools", *map(a_tool, usual))
+        usual = [a_tool(tool) for tool in asyncio.run(full.list_tools())]
+        yield from ("## Full tools", *usual)
         for flag in ("compact", "allow_erase", "decisions"):
             tools = asyncio.run(Server(Binding(memory, None), **{flag: True}).list_tools())
             yield f"## With --{flag.replace('_', '-')}"
-            yield from (a_tool(tool) for tool in tools if tool not in usual)
+            yield from (entry for entry in map(a_tool, tools) if entry not in usual)
         yield "## Resources"
         resources = [(each.uri, each.description) for each in asyncio.run(full.list_resources())]
         resources += [(each.uri_template, each.description) for each in asyncio.run(full.list_resource_templates())]
