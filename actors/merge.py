@@ -159,6 +159,7 @@ RULE = Rule(
     decide,
     consumes=(Change.WRITTEN, Change.AMENDED, Change.EMBEDDED),
     revisits=orphaned,
+    compares_texts=True,
     is_premature=_no_longer_twins,
     audits={1: _follows_the_rule, 2: _follows_the_rule},
     reasons=_REASONS,

@@ -26,6 +26,8 @@ class Rule(NamedTuple):
     is_pressing: Callable[[State, int], bool] | None = None
     # Whether another decision must come first, or has got in the way. The writer checks it, so that no actor waits.
     is_premature: Callable[[RuleView, Decision], bool] = lambda view, decision: False
+    # It asks `is_unlike_any`, so that is found for a whole pass at once.
+    compares_texts: bool = False
     # For every version ever released: whether a decision follows from its inputs and the state before it.
     audits: Mapping[int, Callable[[RuleView, Decision, Basis], bool]] = {}
     # Each reason in words: a template over the decision's inputs and the policy.

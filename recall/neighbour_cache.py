@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ebbtide.projections.search.index import Index
 from ebbtide.projections.state import CURRENT
 from ebbtide.projections.table import Array
 from ebbtide.recall.neighbours import WORDS_APART, all_words_apart, nearest
 from ebbtide.store.store import Store
-from ebbtide.text.outlines import OUTLINE_BYTES, may_be_alike, outline
+from ebbtide.text.outlines import OUTLINE_BYTES, all_may_be_alike, may_be_alike, outline
 
 _PAIRS_AT_ONCE = 1 << 15
+_TEXTS_AT_ONCE, _TEXTS_A_RELEASE = 32, 2048
 
 
 class _Found(NamedTuple):
@@ -29,18 +29,19 @@ class _Found(NamedTuple):
 class _Outlines:
     """The outlines of the texts that have been compared, packed by row."""
 
-    def __init__(self) -> None:
-        self._versions = self._packed = memoryview(b"")
+    def __init__(self, size: int) -> None:
+        self.versions = np.zeros(size, np.uint32).data  # zeros take up no memory until they are written
+        self.packed = np.zeros(size * OUTLINE_BYTES, np.uint8).data
 
-    def of(self, store: Store, rows: list[int]) -> list[int]:
-        m, size = store.state.memories, OUTLINE_BYTES
-        if len(self._versions) < m.size:  # zeros take up no memory until they are written
-            self._versions, self._packed = np.zeros(2 * m.size, np.uint32).data, np.zeros(2 * m.size * size, "u1").data
-        if missing := [row for row in rows if self._versions[row] != m.text[row]]:
+    def read(self, store: Store, rows: list[int]) -> None:
+        texts = store.state.memories.text
+        if missing := [row for row in rows if self.versions[row] != texts[row]]:
             for row, content in zip(missing, store.contents(missing), strict=True):
-                self._packed[row * size : (row + 1) * size] = outline(content.text if content else "").to_bytes(size)
-                self._versions[row] = m.text[row]
-        return [int.from_bytes(self._packed[row * size : (row + 1) * size]) for row in rows]
+                start, self.versions[row] = row * OUTLINE_BYTES, texts[row]
+                self.packed[start : start + OUTLINE_BYTES] = outline(content.text if content else "")
+
+    def __getitem__(self, row: int) -> int:
+        return int.from_bytes(self.packed[row * OUTLINE_BYTES : (row + 1) * OUTLINE_BYTES])
 
 
 class NeighbourCache:
@@ -49,7 +50,7 @@ class NeighbourCache:
     def __init__(self) -> None:
         self._found: list[_Found] = []
         self._unlike_any = b""  # a flag for each row
-        self._outlines = _Outlines()
+        self._outlines: _Outlines | None = None
         self.count = 0  # of the memories whose neighbours have been found
 
     def prepare(self, store: Store, rows: Array, pause: Callable[[], None]) -> None:
@@ -59,7 +60,7 @@ class NeighbourCache:
             usable = (m["status"] == CURRENT) & (index.documents["windows"][: m.size] > 0)
             scopes, policy = m["scope"].copy(), store.state.meta.policy
             least = min(policy.cluster.similarity, policy.relate.similarity, policy.merge.ask_similarity)
-            if is_many := len(rows) * 4 > m.size:
+            if len(rows) * 4 > m.size:
                 index.postings.compacted()  # one segment answers the many look-ups to come more quickly
         for found in self._found:
             rows = rows[~np.isin(rows, found.rows)]
@@ -83,13 +84,11 @@ class NeighbourCache:
         found = _Found(rows.data, starts.data, stops.data, np.concatenate(others).data, np.concatenate(cosines).data)
         self._found.append(found)
         self.count += len(rows)
-        if is_many:
-            self._unlike_any = _unlike_any(index, found, policy.merge.ask_similarity, pause).tobytes()
 
     def of(self, row: int, least: float) -> list[tuple[int, float]] | None:
         """None if the memory had no vector."""
         for rows, starts, stops, others, cosines in self._found:
-            place = bisect_left(rows, row)
+            place = row if row < len(rows) and rows[row] == row else bisect_left(rows, row)
             if place < len(rows) and rows[place] == row:
                 near = []
                 for entry in range(starts[place], stops[place]):
@@ -99,34 +98,60 @@ class NeighbourCache:
                 return near
         return None
 
+    def _outlines_for(self, size: int) -> _Outlines:
+        if not self._outlines or len(self._outlines.versions) < size:
+            self._outlines = _Outlines(2 * size)
+        return self._outlines
+
+    def drop_outlines(self) -> None:
+        """They take 36 bytes a memory, and only one rule needs them."""
+        self._outlines = None
+
     def maybe_alike(self, store: Store, row: int, others: list[int]) -> list[int]:
         """Those of the others that may restate or contradict a memory. No text is read twice to find that out."""
-        own, *theirs = self._outlines.of(store, [row, *others])
-        return [other for other, each in zip(others, theirs, strict=True) if may_be_alike(own, each)]
+        outlines = self._outlines_for(store.state.memories.size)
+        outlines.read(store, [row, *others])
+        own = outlines[row]
+        return [other for other in others if may_be_alike(own, outlines[other])]
 
     def is_unlike_any(self, row: int) -> bool:
-        """True only if no memory had its words, and no neighbour nearly its words or meaning. False says nothing."""
+        """True only if no memory had its words, and no neighbour nearly its text or meaning. False says nothing."""
         return row < len(self._unlike_any) and self._unlike_any[row] > 0
 
+    def screen(self, store: Store, pause: Callable[[], None]) -> None:
+        """Find `is_unlike_any`. It holds for most memories, and is far quicker to find for all at once than for each.
 
-def _unlike_any(index: Index, found: _Found, near: float, pause: Callable[[], None]) -> Array:
-    """It holds for most memories, and is far quicker to find for all at once than the merge actor is for each.
-
-    The index may change meanwhile. The merge actor will look at whatever changed, and so meets the pair from that end.
-    """
-    rows, starts, stops, others, cosines = map(np.asarray, found)
-    bags = np.sort(index.documents["bag"])
-    pause()
-    unlike = np.zeros(rows[-1] + 1, bool)
-    unlike[rows] = ~np.isin(index.documents["bag"][rows], bags[1:][bags[1:] == bags[:-1]])
-    order = np.argsort(starts, kind="stable")
-    askers = np.repeat(rows.astype(np.int32)[order], (stops - starts)[order])
-    for start in range(0, len(askers), _PAIRS_AT_ONCE):
+        Texts may change meanwhile. The merge actor will look at whatever changed, and so meets the pair from that end.
+        """
+        with store:
+            index, size, near = store.index(), store.state.memories.size, store.state.meta.policy.merge.ask_similarity
+        if not self._found or len(self._found[-1].rows) * 4 <= size:
+            return
+        rows, starts, stops, others, cosines = map(np.asarray, self._found[-1])
+        bags = np.sort(index.documents["bag"])
         pause()
-        some = slice(start, start + _PAIRS_AT_ONCE)
-        is_alike = all_words_apart(index, askers[some], others[some]) <= WORDS_APART
-        unlike[askers[some][is_alike | (cosines[some].astype(np.float64) >= near)]] = False
-    return unlike
+        unlike, wanted = np.zeros((2, size), bool)
+        unlike[rows] = ~np.isin(index.documents["bag"][rows], bags[1:][bags[1:] == bags[:-1]])
+        order = np.argsort(starts, kind="stable")
+        askers, close = np.repeat(rows.astype(np.int32)[order], (stops - starts)[order]), []
+        for start in range(0, len(askers), _PAIRS_AT_ONCE):
+            pause()
+            some = slice(start, start + _PAIRS_AT_ONCE)
+            unlike[askers[some][cosines[some].astype(np.float64) >= near]] = False
+            close.append(np.stack((askers[some], others[some])))
+            close[-1] = close[-1][:, all_words_apart(index, *close[-1]) <= WORDS_APART]
+            wanted[close[-1]] = True
+        outlines, unread = self._outlines_for(size), np.flatnonzero(wanted)
+        for start in range(0, len(unread), _TEXTS_AT_ONCE):
+            pause()
+            with store:
+                outlines.read(store, unread[start : start + _TEXTS_AT_ONCE].tolist())
+            if start % _TEXTS_A_RELEASE == 0:
+                store.release_pages()
+        for ours, theirs in close:
+            pause()
+            unlike[ours[all_may_be_alike(np.asarray(outlines.packed), ours, theirs)]] = False
+        self._unlike_any = unlike.tobytes()
 
 
 def _by_scope(scopes: Array) -> list[Array]:

@@ -5,10 +5,12 @@ The keys lie beside the data: sealing is for erasure, not for secrecy.
 
 import os
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import count, repeat, takewhile
-from operator import add
+from operator import add, itemgetter
 from pathlib import Path
+from typing import Any
 from zlib import crc32
 
 from cryptography.exceptions import InvalidTag
@@ -29,6 +31,8 @@ _NEARBY = 32  # slots
 _LIVE, _TOMBSTONE = b"live key", b"erased\0\0"
 _SLOT = struct.Struct(">16s8sI")  # key, mark, owner; a CRC-32 of these follows
 _CRC, _KEY_OF_SLOT = struct.Struct(">I"), struct.Struct("16s16x")
+_nonce, _body = itemgetter(slice(_NONCE_BYTES)), itemgetter(slice(_NONCE_BYTES, None))
+_cipher: Callable[[Any], AESGCM] = AESGCM
 
 
 def _slot(owner: int, key: bytes, mark: bytes) -> bytes:
@@ -110,7 +114,13 @@ class Keys:
 
     def seal_all(self, owners: Sequence[int], plains: Iterable[bytes]) -> list[bytes]:
         nonces = _pieces(os.urandom(_NONCE_BYTES * len(owners)), _NONCE_BYTES)
-        return list(map(self._sealed, owners, self._keys(owners), nonces, plains))
+        if None in (keys := self._keys(owners)):
+            return list(map(self._sealed, owners, keys, nonces, plains))
+        return list(map(add, nonces, map(AESGCM.encrypt, map(_cipher, keys), nonces, plains, self._labels(owners))))
+
+    def _labels(self, owners: Iterable[int]) -> Iterable[bytes]:
+        """What ties each seal to its store and owner. With this, many are sealed without a Python call for each."""
+        return map(self._store.__add__, map(_CRC.pack, owners))
 
     def _sealed(self, owner: int, key: bytes | None, nonce: bytes, plain: bytes) -> bytes:
         if key is None:
@@ -122,7 +132,11 @@ class Keys:
         return self._unsealed(owner, self._key(owner), sealed, position)
 
     def unseal_all(self, owners: Sequence[int], seals: Iterable[bytes], positions: Iterable[int]) -> list[bytes | None]:
-        return list(map(self._unsealed, owners, self._keys(owners), seals, positions))
+        keys, seals = self._keys(owners), list(seals)
+        with suppress(InvalidTag, ValueError, TypeError):  # a broken seal, or an erased key
+            ciphers = map(_cipher, keys)
+            return list(map(AESGCM.decrypt, ciphers, map(_nonce, seals), map(_body, seals), self._labels(owners)))
+        return list(map(self._unsealed, owners, keys, seals, positions))
 
     def _unsealed(self, owner: int, key: bytes | None, sealed: bytes, position: int) -> bytes | None:
         if key is None:

@@ -214,6 +214,8 @@ class Store:
         alone = [row for row in rows if m.content[row] and not m.absorbed[row]]
         positions = list(map(m.content.__getitem__, alone))
         plains = self.keys.unseal_all(alone, map(self._seal_in, positions, self.log.fetch(positions)), positions)
+        if len(alone) == len(rows) and None not in plains:
+            return list(map(decode_content, cast("list[bytes]", plains)))
         found = {row: decode_content(plain) for row, plain in zip(alone, plains, strict=True) if plain}
         return [found.get(row) or self.content(row) for row in rows]
 

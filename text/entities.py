@@ -1,6 +1,7 @@
 """Names, identifiers, paths and URLs in a text, found by their shape."""
 
 import re
+from itertools import compress, count
 
 from ebbtide.events.lazy import lazy_pattern
 from ebbtide.text.words import STOP_WORDS
@@ -29,15 +30,15 @@ _OPENERS = frozenset(word.capitalize() for word in _NOT_NAMES if word.isalpha())
 def entities_in(text: str) -> tuple[str, ...]:
     found = []
     if _HINT.search(text):
-        prose = []
-        for chunk in _SPACES.split(text):
+        chunks = _SPACES.split(text)
+        for place in compress(count(0, 2), map(_HINT.search, chunks[::2])):
+            chunk = chunks[place]
             core = chunk.strip("\n\t.,;:!?()[]<>\"'`*") if not chunk.startswith(("./", "../")) else chunk.rstrip(".,")
             is_plain = core.isdigit() or (core.isalpha() and core[1:].islower())
             if 2 < len(core) <= 200 and not is_plain and _TECHNICAL.fullmatch(core):
                 found.append(core)
-                chunk = chunk.replace(core, "x")
-            prose.append(chunk)
-        text = "".join(prose)
+                chunks[place] = chunk.replace(core, "x")
+        text = "".join(chunks)
     for match in _NAME.finditer(text):
         if (name := match[0]) in _OPENERS:
             continue

@@ -7,6 +7,7 @@ the letters of one other language clearly outnumber English's, so a text that is
 import re
 import threading
 from collections import Counter
+from itertools import chain
 
 import Stemmer
 
@@ -68,7 +69,7 @@ def language_of(text: str, chunks: list[str] | None = None) -> int:
     if sample.isascii():
         if _SIGNS.isdisjoint(chunks if chunks and len(text) <= _SAMPLE_CHARACTERS else sample.split()):
             return ENGLISH
-    elif 2 * len(_NOT_LATIN.findall(sample)) > len(_LATIN.findall(sample)):
+    elif (not_latin := len(_NOT_LATIN.findall(sample))) and 2 * not_latin > len(_LATIN.findall(sample)):
         return OTHER
     words = [chunk.strip(_PUNCTUATION) for chunk in normalized("NFC", sample).split()]
     signs = [word.lower() for word in words if not word.isupper()]
@@ -77,7 +78,9 @@ def language_of(text: str, chunks: list[str] | None = None) -> int:
     if sum(bool(_VIETNAMESE.search(word)) for word in plain) * 4 > len(words):
         return OTHER
     signs += [f"[{letter}]" for word in plain for letter in set(word.lower()) if not letter.isascii()]
-    votes = Counter(language for sign in signs for language in _VOTES.get(sign, ()))
+    votes = Counter(chain.from_iterable(filter(None, map(_VOTES.get, signs))))
+    if max(votes.values(), default=0) == votes[ENGLISH]:
+        return ENGLISH
     best = min(votes, key=lambda language: (-votes[language], language), default=ENGLISH)
     is_clear = votes[best] >= max(2, votes[ENGLISH] + 1, len(words) / 12)
     is_foreign = votes[best] >= votes[ENGLISH] + 3 or any(best in _VOTES[sign] for sign in _TELLING.intersection(signs))

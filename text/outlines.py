@@ -7,7 +7,10 @@ outline has a bit for each word that the other text would need, and half has a b
 import re
 from functools import reduce
 from operator import or_
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from ebbtide.events.lazy import lazy_pattern
@@ -42,12 +45,20 @@ class _Chunks(dict[str, int]):
 _chunks = _Chunks()
 
 
-def outline(text: str) -> int:
+def outline(text: str) -> bytes:
     """A text with markup needs no word, since only a part of it is compared."""
     bits = reduce(or_, map(_chunks.__getitem__, text.lower().split()), 0)
-    return bits & _OFFERED if has_markup(text) else bits
+    return (bits & _OFFERED if has_markup(text) else bits).to_bytes(OUTLINE_BYTES)
 
 
 def may_be_alike(first: int, second: int) -> bool:
-    """False only if the texts of these outlines have different forms and no conflict."""
+    """False only if the texts of these outlines, read as numbers, have different forms and no conflict."""
     return (first >> _HALF & ~second).bit_count() <= WIDEST_VALUE >= (second >> _HALF & ~first).bit_count()
+
+
+def all_may_be_alike(outlines: NDArray[Any], firsts: NDArray[Any], seconds: NDArray[Any]) -> NDArray[Any]:
+    """`may_be_alike` for many pairs of places among outlines that lie end to end."""
+    halves = outlines.view(np.uint64).reshape(-1, 2, _HALF // 64)
+    pair = np.stack((halves[firsts], halves[seconds]))
+    lacking = np.bitwise_count(pair[:, :, 0] & ~pair[::-1, :, 1]).sum(axis=2)
+    return np.asarray(lacking.max(axis=0) <= WIDEST_VALUE)

@@ -99,7 +99,10 @@ class RuleWorker(Worker):
             context.claim()
             if by_meaning:
                 context.neighbours.prepare(store, rows, context.pause)
+            if self._rule.compares_texts:
+                context.neighbours.screen(store, context.pause)
             self._work_through(context, rows, positions)
+            context.neighbours.drop_outlines()
         if ends_early:
             raise PostponedError
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from enum import Enum, auto
-from typing import Any, ClassVar, Generic, TypeVar, cast, get_args
+from typing import Any, ClassVar, Generic, TypeVar, get_args
 from zlib import crc32
 
 from ebbtide.events.base import Action, Body, Decision, Standing
@@ -108,10 +108,10 @@ class DecisionKind(MemoryKind[D]):
             run.emit(event)
 
     def allowed(self, state: State, event: D) -> bool:
-        m = state.memories
+        m, vetoes = state.memories, state.meta.vetoes
         for action, row, other in self.subjects(event):
             is_pair = m.status[row] == m.status[other] == CURRENT and m.scope[row] == m.scope[other]
-            if not is_pair or state.vetoed(action, row, other):
+            if not is_pair or (vetoes and state.vetoed(action, row, other)):
                 return False
         return self.fits(state, event)
 
@@ -120,4 +120,4 @@ class DecisionKind(MemoryKind[D]):
 
 
 def decision_kind(decision: Decision) -> DecisionKind[Any]:
-    return cast("DecisionKind[Any]", KINDS[type(decision)])
+    return KINDS[type(decision)]  # type: ignore[return-value]

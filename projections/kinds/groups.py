@@ -1,5 +1,7 @@
 """Clusters and links: the events that say which memories belong together."""
 
+from operator import attrgetter
+
 from ebbtide.events import vocabulary as v
 from ebbtide.events.base import Action, LinkType
 from ebbtide.events.units import ONE
@@ -8,7 +10,8 @@ from ebbtide.projections.kinds.base import DecisionKind, Replica, Sentence, Subj
 from ebbtide.projections.kinds.context import Logged, Rerun
 from ebbtide.projections.state import Change, State
 
-_NOTED = int(Change.NOTED)
+_NOTED, _LINK, _CLUSTER = int(Change.NOTED), Action.LINK, Action.CLUSTER
+_other = attrgetter("other")
 
 
 class Clustered(DecisionKind[v.Clustered]):
@@ -30,7 +33,10 @@ class Clustered(DecisionKind[v.Clustered]):
         return f"Put {logged.ids(*event.members)} in {where}", {"cohesion": event.cohesion / ONE}
 
     def subjects(self, event: v.Clustered) -> list[Subject]:
-        return [(Action.CLUSTER, row, row) for row in event.members]
+        return [(_CLUSTER, row, row) for row in event.members]
+
+    def rows(self, event: v.Clustered) -> set[int]:
+        return set(event.members)
 
     def fits(self, state: State, event: v.Clustered) -> bool:
         size = len(event.members) + (clusters.size(state, event.cluster) if event.cluster else 0)
@@ -61,7 +67,10 @@ class Linked(DecisionKind[v.Linked]):
         return f"Linked {logged.ids(event.memory)} to {others}{f' as {name}' if name else ''}", {"type": name or None}
 
     def subjects(self, event: v.Linked) -> list[Subject]:
-        return [(Action.LINK, event.memory, link.other) for link in event.links]
+        return [(_LINK, event.memory, link.other) for link in event.links]
+
+    def rows(self, event: v.Linked) -> set[int]:
+        return {event.memory, *map(_other, event.links)}
 
     def fits(self, state: State, event: v.Linked) -> bool:
         counts, most = state.memories.automatic_links, state.meta.policy.relate.max_links

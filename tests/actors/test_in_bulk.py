@@ -25,6 +25,7 @@ def notes():
     texts = [f"The {' '.join(chance.sample(words, 12))} is 5" for _ in range(120)]
     texts += [f"{text.lower()}." for text in texts[:10]] + [text.replace("5", "7") for text in texts[10:20]]
     texts += [f"{text} {' '.join(chance.sample(words, 2))}" for text in texts[20:30]]
+    texts += [f"{text.rsplit(' ', 5)[0]} {' '.join(chance.sample(words, 3))} is 5" for text in texts[30:40]]
     return [{"text": text} for text in texts]
 
 
@@ -38,7 +39,7 @@ def test_memories_that_are_unlike_any_other_are_skipped_and_none_else(open_memor
     answers, is_unlike_any = [], NeighbourCache.is_unlike_any
     monkeypatch.setattr(NeighbourCache, "is_unlike_any", lambda *a: answers.append(is_unlike_any(*a)) or answers[-1])
     counts, digest = decided("quick")
-    assert sum(answers) >= 80 and counts["merged"] == 10 and counts["asked"] >= 15
+    assert sum(answers) >= 95 and counts["merged"] == 10 and counts["asked"] >= 15
     monkeypatch.setattr(NeighbourCache, "is_unlike_any", lambda *_: False)
     monkeypatch.setattr(NeighbourCache, "maybe_alike", lambda _, store, row, others: others)
     monkeypatch.setattr(Index, "is_untouched", lambda *_: False)

@@ -3,8 +3,10 @@
 import random
 from collections import Counter
 
+import numpy as np
+
 from ebbtide.text import conflicts, statements, tense
-from ebbtide.text.outlines import may_be_alike, outline
+from ebbtide.text.outlines import all_may_be_alike, may_be_alike, outline
 from ebbtide.text.statements import Statement
 
 SENTENCES = (
@@ -41,7 +43,9 @@ def test_outlines_never_rule_out_a_restatement_or_a_conflict():
     for first, second in pairs():
         a, b = Statement(first), Statement(second)
         relation = "same" if a.whole_form == b.whole_form else conflicts.conflict(a, b)
-        is_kept = may_be_alike(outline(first), outline(second))
+        outlines = outline(first), outline(second)
+        is_kept = may_be_alike(*map(int.from_bytes, outlines))
+        assert all_may_be_alike(np.frombuffer(b"".join(outlines), np.uint8), [0], [1]) == [is_kept]
         assert is_kept or not relation, (first, second)
         found[relation if is_kept else "ruled out"] += 1
     assert min(found[each] for each in ("same", "value", "polarity", "ruled out")) > 30
