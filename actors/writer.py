@@ -137,10 +137,11 @@ class WriterRef(pykka.ActorRef["Writer"]):
         if len(self.accesses) < _MOST_UNLOGGED_ACCESSES:
             self.accesses.append(access)
         if (now := time.monotonic()) >= self._accesses_due:
-            self._timers.after(_ACCESS_DELAY_SECONDS, self._wake)
+            self._timers.after(_ACCESS_DELAY_SECONDS, self.wake)
             self._accesses_due = now + _ACCESS_DELAY_SECONDS
 
-    def _wake(self) -> None:
+    def wake(self) -> None:
+        """Have it commit whatever is waiting by the time that it runs."""
         with suppress(pykka.ActorDeadError):
             super().tell(_COMMIT)
 
@@ -162,14 +163,14 @@ class Writer(pykka.ThreadingActor):
     def on_receive(self, message: object) -> None:
         """Each request sends one message, so none is left waiting."""
         requests, accesses, group = self._ref.requests, self._ref.accesses, list[_Request]()
-        with suppress(IndexError):
-            while len(group) < _GROUP_SIZE:
+        with suppress(IndexError):  # a sender may take its request back while this actor stops
+            while requests and len(group) < _GROUP_SIZE:
                 group.append(requests.popleft())
         if not (deferred := accesses.copy()) and not group:
             return
         outcomes = self._committer.commit([*deferred, *(request.command for request in group)])
         del accesses[: len(deferred)]
-        if failure := next((each for each in outcomes[: len(deferred)] if isinstance(each, Exception)), None):
+        if deferred and (failure := next((e for e in outcomes[: len(deferred)] if isinstance(e, Exception)), None)):
             logger.warning("Recalls were answered, but not counted as uses: %s", failure)
         for request, outcome in zip(group, outcomes[len(deferred) :], strict=True):
             request.answer(outcome)

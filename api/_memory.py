@@ -215,6 +215,7 @@ class Memory(Reader):
         no `entities`, names are extracted from the text.
         """
         labels = tags, context, importance, metadata, entities, source, author, conversation
+        self._runtime.expect_a_call()
         draft = drafted(Arguments(text, scope, *labels, at, supersedes, key, pinned, expires=expires))
         return self._runtime.call(Save([draft]))[0]
 

@@ -132,6 +132,11 @@ class Runtime:
         with self.priority:
             return self.submit(command)
 
+    def expect_a_call(self) -> None:
+        """A sleeping thread takes as long to wake as a save's arguments take to check, so the two can overlap."""
+        if self._writer:
+            self._writer.wake()
+
     def record_access(self, access: Access) -> None:
         if self._writer:
             self._writer.defer(access)
