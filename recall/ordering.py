@@ -11,6 +11,7 @@ from ebbtide.projections.outdating import later_versions, predecessor_of
 from ebbtide.projections.state import LONG_TERM, State
 from ebbtide.projections.table import Array
 from ebbtide.recall.ranking import Ranked
+from ebbtide.text.tense import asks_about_the_past
 
 ORDERS = ("newest", "oldest", "important", "energetic")
 
@@ -64,19 +65,21 @@ def with_versions(
     hits: Iterable[Ranked],
     now: int,
     *,
-    past: bool = False,
+    question: str = "",
     keeps_its_place: Callable[[int, int], bool] = lambda row, version: False,
 ) -> Iterator[Ranked]:
     """An outdated memory lends its place to the end of its chain, and comes just after it.
 
-    For a question about the `past` that is turned round: a memory comes just after the one that it outdated.
+    For a `question` about the past that is turned round: a memory comes just after the one that it outdated.
     """
     shown: set[int] = set()
+    past: bool | None = None  # most recalls meet no change, and need not know
     for hit in hits:
         if not state.memories.is_in_change[hit.row] and hit.row not in shown:
             shown.add(hit.row)
             yield hit
             continue
+        past = asks_about_the_past(question) if past is None else past
         latest = [row for row in later_versions(state, hit.row, now) if allowed[row]][-1:]
         successors = [Ranked(row, hit.score, {"successor": 1.0}) for row in latest]
         group = [hit, *successors] if past or (latest and keeps_its_place(hit.row, latest[0])) else [*successors, hit]

@@ -16,6 +16,7 @@ _YEARS = 30
 _CACHED = 16
 _KEPT_POSTINGS = 64
 _NARROW_FROM = 250_000
+_SPARSE = 50  # with less than one row in so many, a scope is quicker to pick out than to sift
 _RECENT, _MOST_RECENT = 256, 4096  # how many of the store's last rows count as recent, at first and at most
 
 
@@ -277,6 +278,10 @@ class Population:
 def _current(state: State, index: Index, scopes: tuple[int, ...], start: int = 0) -> Array:
     scope, status = state.memories["scope"][start:], state.memories["status"][start:]
     in_scope = scope == scopes[0] if len(scopes) == 1 else np.isin(scope, scopes)
+    if np.count_nonzero(in_scope) * _SPARSE < len(in_scope) and index.documents.size >= state.memories.size:
+        rows = in_scope.nonzero()[0]
+        in_scope[rows] = (status.take(rows) == CURRENT) & (index.documents["bag"][start:].take(rows) != 0)
+        return np.asarray(in_scope)
     return np.asarray((status == CURRENT) & in_scope & index.has_text(start, state.memories.size))
 
 

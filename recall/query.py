@@ -15,7 +15,6 @@ from ebbtide.text.dates import has_date, named_days, without_dates
 from ebbtide.text.languages import ENGLISH, language_of
 from ebbtide.text.mentions import Mention, Unit, mentioned_days, relative_mentions, without_relative_mentions
 from ebbtide.text.spelling import may_be_a_typo, respellings
-from ebbtide.text.tense import asks_about_the_past
 from ebbtide.text.words import STOP_WORDS, Term, folded, stem_keys, terms_of, word_keys
 
 _ROLES = STOP_WORDS | {"user", "assistant", "system", "tool"}
@@ -46,7 +45,6 @@ class Query(NamedTuple):
     only_days: bool  # it asks when, and about nothing in particular
     asks_what_changed: bool  # on those days
     is_a_term: bool  # one word or identifier
-    is_about_the_past: bool  # it asks how things used to be
 
     def respelled(self, is_a_word: Callable[[str], bool]) -> "Query":
         """Real words are not typos, however rare they are here. The others are embedded with what they stand for."""
@@ -94,7 +92,6 @@ def analysed(text: str, population: Population, now: int, is_a_word: Callable[[s
         only_days=only_days,
         asks_what_changed=only_days and not _CHANGES.isdisjoint(rest or ()),
         is_a_term=is_a_term,
-        is_about_the_past=asks_about_the_past(text),
     )
 
 

@@ -118,7 +118,7 @@ class Recaller:
                 ranked = reranked(ranking.hits(exact=exact), judged) if judged else ranking.hits(exact=exact)
                 ranked = with_conflicts(state, allowed, ranked, ranking.is_named)
                 ranked = with_versions(
-                    state, allowed, ranked, now, past=query.is_about_the_past, keeps_its_place=ranking.keeps_its_place
+                    state, allowed, ranked, now, question=text, keeps_its_place=ranking.keeps_its_place
                 )
             else:
                 ranked = with_conflicts(state, allowed, browsed(state, np.flatnonzero(allowed), now, limit))

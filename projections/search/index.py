@@ -213,7 +213,9 @@ class Index:
             self.windows = Windows(state.meta.dimensions)
             documents["vector"][:] = documents["windows"][:] = 0
         few = self.changes_seen and state.changes.size - self.changes_seen < m.size // 8
-        rows = np.unique(state.changes["memory"][self.changes_seen :]) if few else np.flatnonzero(m["revised"])
+        changed = state.changes["memory"][self.changes_seen :]
+        # Without counts, `unique` imports numpy.ma, which a short command would feel.
+        rows = np.unique(changed, return_counts=True)[0] if few else np.flatnonzero(m["revised"])
         return (
             rows[documents["revised"][rows] != m["revised"][rows]].astype(np.int64),
             rows[documents["vector"][rows] != vector_positions(state, rows)].astype(np.int64),

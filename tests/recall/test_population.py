@@ -64,3 +64,18 @@ def test_a_save_does_not_have_the_older_memories_counted_again(memory):
             seen.append(populations.of(store.state, store.index(), (0,)))
     assert [people.size for people in seen] == [401, 402]
     assert seen[0]._older is seen[1]._older
+
+
+def test_a_small_scope_that_is_picked_out_has_the_memories_that_sifting_finds(memory, monkeypatch):
+    memory.remember_many({"text": f"pump {n}", "scope": "large"} for n in range(400))
+    ids = [memory.remember(f"valve {n}").id for n in range(4)]
+    memory.forget(ids[0])
+    then = memory.position
+    memory.erase(ids[1])
+    for reader in (memory, memory.as_of(then)):
+        masks = []
+        for sparse in (1, 10**9):
+            monkeypatch.setattr(population, "_SPARSE", sparse)
+            with reader._store as store:
+                masks.append(Population(store.state, store.index(), scope_numbers(store.state, ["default"])).mask)
+        assert masks[0].tolist() == masks[1].tolist() and masks[0].sum() == 2
