@@ -14,7 +14,7 @@ _LETTERS = "mtds"  # by Owner
 
 def id_of(state: State, owner: int) -> str:
     check = crc32(owner.to_bytes(4) + state.meta.store) & 0xFFFF
-    return f"{_LETTERS[state.memories.owner[owner]]}{owner:07x}{check:04x}"
+    return f"{_LETTERS[state.memories.owner[owner]]}{owner << 16 | check:011x}"
 
 
 def looks_like_id(name: str) -> bool:

@@ -16,7 +16,8 @@ _NOT_PROSE = lazy_pattern(
 )
 _QUOTED = lazy_pattern(rf"{_LINK}|`[^`\n]+`")
 _MARKUP = lazy_pattern(r"[`~|<{\[]")  # whatever the two patterns above find has one of these
-_NAME = lazy_pattern(r"(?<=[^\s.!?] )[(\"“]?([^\W\d_][\w'-]*)|`([^`\s]+)`")
+# It passes over plain lower-case words by itself, which takes half the time.
+_NAME = lazy_pattern(r" (?<=[^\s.!?] )[(\"“]?(?![a-z][a-z'-]*(?![\w'-]))([^\W\d_][\w'-]*)|`([^`\s]+)`")
 
 
 def has_markup(text: str) -> bool:

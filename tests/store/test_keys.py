@@ -27,3 +27,12 @@ def test_a_damaged_key_among_many_is_not_taken_for_an_erased_one(memory):
         file.write(bytes(8))
     with pytest.raises(DamagedStoreError):
         keys.unseal_all([1, 2, 3], seals, [1, 1, 1])
+
+
+def test_the_slots_that_are_not_live_are_found_in_any_block(memory):
+    keys = memory._store.keys
+    keys.provide(0, 2500)
+    keys.destroy([3, 2047])
+    keys.put(1024, bytes(SLOT_BYTES))
+    assert keys.not_live(2048) == {3, 1024, 2047} and keys.not_live(3) == set()
+    assert keys.not_live(len(keys) + 1) == {3, 1024, 2047, len(keys)}
