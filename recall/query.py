@@ -119,10 +119,11 @@ def _with_guesses(
         typos += 1
         if is_a_word and is_a_word(term.word):
             continue
-        words, guesses = _respelled(term.word, population.languages)
-        places = population.may_hold(guesses).tolist()
-        if not (forms := [(words[at], key) for at in places if (key := guesses.item(at)) not in term.keys]):
+        guesses = _respelled(term.word, population.languages)
+        if not (places := [at for at in population.may_hold(guesses).tolist() if guesses.item(at) not in term.keys]):
             continue
+        words = respellings(term.word)
+        forms = [(words[at % len(words)], guesses.item(at)) for at in places]
         counts = _holders(population, [key for _, key in forms])
         if any(counts):
             best, _ = forms[counts.index(max(counts))]
@@ -131,11 +132,11 @@ def _with_guesses(
     return terms, meant
 
 
-@lru_cache(256)
-def _respelled(word: str, languages: tuple[int, ...]) -> tuple[list[str], Array]:
-    """What a word may stand for, in each language, and the keys of those. There are some hundreds."""
+@lru_cache(2048)
+def _respelled(word: str, languages: tuple[int, ...]) -> Array:
+    """The keys of the hundreds of words that it may stand for, in one language after another. The words are bulkier."""
     words, each = respellings(word), {ENGLISH, *languages}
-    return words * len(each), np.array([key for language in each for key in stem_keys(words, language)], np.uint64)
+    return np.array([key for language in each for key in stem_keys(words, language)], np.uint64)
 
 
 def _holders(population: Population, keys: Sequence[int]) -> list[int]:
