@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ebbtide import InvalidInputError, Proposal
 from ebbtide.actors import decay
+from ebbtide.projections.search.identities import Identities
 from ebbtide.store.keys import SLOT_BYTES, tombstone
 
 from support import run_cli
@@ -232,3 +233,18 @@ def test_a_version_that_only_the_snapshot_knew_is_no_fault(open_memory, monkeypa
     second._store.publish_snapshot(after=0)
     second.update(saved.id, text="The van is blue")
     assert first.verify().problems == second.verify().problems == []
+
+
+def test_only_the_fingerprint_of_a_current_text_is_missed(open_memory):
+    memory = open_memory(embedder=None)
+    van, _ = memory.remember_many([{"text": "The van is green"}, {"text": "The depot is in Ghent"}])
+    memory._store.publish_snapshot(0)
+    memory.update(van.id, text="The van is blue")
+    memory.close()
+    (memory := open_memory(embedder=None))._store.adopt(
+        memory._store.projections()._replace(identities=Identities())  # it never saw the green van
+    )
+    assert memory.verify().ok
+    prints, rows = memory._store.identities().arrays(memory._store.state)
+    memory._store._identities = Identities(prints, rows[::-1].copy(), memory._store.state.changes.size)
+    assert "fingerprints" in str(memory.verify().problems[0])
