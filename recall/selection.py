@@ -5,7 +5,6 @@ import numpy as np
 from ebbtide.projections.table import Array
 
 _ROW_BITS = 31
-_FOLDS, _FOLDED_FROM = 16, 200_000
 
 
 def best(values: Array, rows: Array, count: int) -> Array:
@@ -20,12 +19,6 @@ def best(values: Array, rows: Array, count: int) -> Array:
 
 def largest(values: Array, count: int) -> Array:
     """The places of at least `count` of the largest positive values, or of all, and of not many more."""
-    if len(values) >= max(_FOLDED_FROM, 4 * _FOLDS * count):
-        # So many are read only once. Folded into rows, their largest lie in the columns that have the highest peaks.
-        width = len(values) // _FOLDS
-        columns = largest(values[: _FOLDS * width].reshape(_FOLDS, width).max(axis=0), count)
-        places = np.append(np.arange(_FOLDS)[:, None] * width + columns, np.arange(_FOLDS * width, len(values)))
-        return places.take(largest(values.take(places), count))
     least, groups = 0, 4 * count
     if len(values) >= 2 * groups:  # one quick pass gives each group's largest, and `count` of those give a safe cut
         peaks = values[: len(values) // groups * groups].reshape(-1, groups).max(axis=0)

@@ -91,16 +91,6 @@ def test_a_large_limit_takes_a_longer_shortlist_before_a_full_scan(memory, monke
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
 
 
-@pytest.mark.parametrize("share", [0, 1e-4, 0.3])
-def test_the_largest_of_very_many_agree_with_a_sort(share):
-    chance = np.random.default_rng(1)
-    values = (chance.integers(1, 10**6, 300_007) * (chance.random(300_007) < share)).astype(np.uint32)
-    values[-1] = values.max()  # it is in none of the folds
-    found, positive = largest(values, 200), np.count_nonzero(values)
-    assert min(200, positive) <= len(set(found)) == len(found) <= min(300, positive)
-    assert sorted(values[found])[-200:] == sorted(values[values > 0])[-200:]
-
-
 @pytest.mark.parametrize("spread", [3, 1000, 2**32])
 def test_the_selections_agree_with_a_sort(spread):
     chance = np.random.default_rng(spread)
