@@ -15,46 +15,32 @@ class Weights:
     energy: float = 0.05
     date: float = 1.0  # not fitted, as only the sets of conversations ask about days, and facts need it more
     rerank: float = 0.1  # of the last reranked hit's score, for each unit of the cross-encoder's log of odds
-    author: float = 0.51  # whom the query names
-    implied_author: float = 0.09  # by "I", "my" or "did you", among turns, where `by_user` does most of that work
+    author: float = 0.57  # whom the query names
+    implied_author: float = 0.07  # by "I", "my" or "did you", among turns, where `by_user` does most of that work
 
     # A turn's relevance is its own, plus these shares of other relevance.
-    turn: float = 0.28  # times the sum, so that turns and other memories compare
-    conversation: float = 0.64  # of the conversation's best turn
-    question: float = 0.26  # of a question that someone else has just asked
-    own_earlier: float = 0.15  # of what the same author has just said
-    nearby: float = 0.39  # of the best turn on either side
+    turn: float = 0.38  # times the sum, so that turns and other memories compare
+    conversation: float = 0.5  # of the conversation's best turn
+    question: float = 0.28  # of a question that someone else has just asked
+    own_earlier: float = 0.13  # of what the same author has just said
+    nearby: float = 0.38  # of the best turn on either side
     words_so_far: float = 0.2  # of the query's words, counting those in the turns before
-    long_turn: float = 1.05  # of its own again, in place of what a short turn takes from its neighbours
+    long_turn: float = 1.03  # of its own again, in place of what a short turn takes from its neighbours
 
     # That is multiplied by e to the power of these, for how the turn is worded.
-    kind_wanted: float = 0.21  # it holds a name, a number or a day, and the query asks for one
-    standing: float = 0.41  # an instruction or a preference
+    kind_wanted: float = 0.23  # it holds a name, a number or a day, and the query asks for one
+    standing: float = 0.46  # an instruction or a preference
     first_person: float = 0.08
-    past_tense: float = 0.03
-    name: float = 0.06
-    opening: float = 0.17  # a conversation's first turn says what is new
-    by_user: float = 0.33  # rather than by the assistant
+    past_tense: float = 0.04
+    name: float = 0.07
+    opening: float = 0.19  # a conversation's first turn says what is new
+    by_user: float = 0.4  # rather than by the assistant
     asks: float = -0.06
-    few_words: float = -0.44
+    few_words: float = -0.46
 
 
 WEIGHTS = Weights()
 
-SURROUNDINGS = (
-    "conversation",
-    "question",
-    "own_earlier",
-    "nearby",
-    "words_so_far",
-)
-WORDING = (
-    *("kind_wanted", "standing", "first_person", "past_tense", "name"),
-    *(
-        "opening",
-        "by_user",
-        "asks",
-        "few_words",
-    ),
-)
+SURROUNDINGS = ("conversation", "question", "own_earlier", "nearby", "words_so_far")
+WORDING = ("kind_wanted", "standing", "first_person", "past_tense", "name", "opening", "by_user", "asks", "few_words")
 FITTED = ("author", "implied_author", "turn", "long_turn", *SURROUNDINGS, *WORDING)

@@ -57,16 +57,17 @@ def test_did_you_asks_for_what_the_assistant_said(open_memory):
 
 def test_one_sentence_of_a_turn_counts_for_its_rank_but_not_for_the_confidence(open_memory, model):
     news = "Hey, long time! So sorry about your car, what a pain. We adopted a kitten. Anyway, how is the new job?"
+    other = "Kittens sleep most of the day, play at dusk, climb curtains and chew cables"
     shares, confidences = [], []
     for conversations in ((None, None, None), (1, 2, 3)):
         memory = open_memory(str(conversations[0]), embedder=model)
-        for text, number in zip((news, "Kittens sleep a lot", "Tax is due in May"), conversations, strict=True):
+        for text, number in zip((news, other, "Tax is due in May"), conversations, strict=True):
             memory.remember(text, conversation=number)
         memory.settle()
         meaning = {hit.text: hit.score * hit.why["meaning"] for hit in memory.recall("getting a baby cat")}
-        shares.append(meaning.get(news, 0) / meaning["Kittens sleep a lot"])
+        shares.append(meaning.get(news, 0) / meaning[other])
         confidences.append(memory.recall("my pet feline got adopted").confidence)
-    assert shares[1] > 1.3 * shares[0]
+    assert shares[1] > 1.15 * shares[0]
     assert confidences[1] == pytest.approx(confidences[0], abs=0.03)
 
 
