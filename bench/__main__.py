@@ -80,7 +80,8 @@ def main(
 
     def figures_of(suite: str, scratch: Path) -> Iterator[Figure]:
         if suite == "quality":
-            for name, each in sets.items():
+            texted = list(map(datasets.as_messages, sets["LoCoMo"]))
+            for name, each in (sets | {"LoCoMo texted": texted}).items():
                 yield from quality.run(name, each, model, scratch)
         elif suite == "changes":
             for name, path in (("changes", Path(__file__).with_name("changes.json")), ("LongMemEval", longmemeval)):

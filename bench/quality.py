@@ -8,13 +8,13 @@ from unittest.mock import patch
 
 from bench import peers
 from bench.datasets import Dialogue
-from bench.figures import Figure
-from ebbtide import Embedder, Hit, Memory
+from bench.figures import Figure, seconds
+from ebbtide import Embedder, Memory
 from ebbtide.recall.weights import WEIGHTS, WORDING
 
 Search = Callable[[str], list[int]]
 
-TARGETS = {"LoCoMo": 0.82, "BEAM": 0.60}
+TARGETS = {"LoCoMo": 0.873, "BEAM": 0.669}
 # The ablation zeroes weights, and is the one measurement that reaches past the public API.
 ABLATIONS = {
     "BM25": ("keyword",),
@@ -43,8 +43,8 @@ UNRELATED = (
 def load(memory: Memory, dialogues: list[Dialogue]) -> list[Search]:
     """One scope per dialogue, one memory per turn. A hit counts for one turn: the first with its id."""
 
-    def search(scope: str, places: dict[str, int], query: str) -> list[int]:
-        return [places[hit.id] for hit in memory.recall(query, scope=scope, record=False)]
+    def search(scope: str, places: dict[str, int], query: str, **options: bool) -> list[int]:
+        return [places[hit.id] for hit in memory.recall(query, scope=scope, record=False, **options)]
 
     searches: list[Search] = []
     for talk in dialogues:
@@ -64,40 +64,31 @@ def recall_at_10(dialogues: list[Dialogue], searches: list[Search], least_eviden
     )
 
 
-def _widened(memory: Memory, talk: Dialogue, by: str) -> Search:
-    """The last two places go to companions of the best three hits, in the order that recall gives them."""
-    saved = memory.remember_many({**turn, "scope": talk.name, "restore": {}} for turn in talk.turns)
-    places = {each.id: place for place, each in reversed(list(enumerate(saved)))}
-
-    def ties(hit: Hit) -> set[object]:
-        if by == "links":
-            return {frozenset((link.source, link.target)) for link in memory.links(hit.id)}
-        return {*hit.entities} - {hit.author} if by == "entities" else {hit.cluster} - {None}
-
-    def search(query: str) -> list[int]:
-        hits = memory.recall(query, scope=talk.name, record=False, limit=40)
-        leading = {tie for hit in hits[:3] for tie in ties(hit)}
-        return [places[hit.id] for hit in hits[:8] + sorted(hits[8:], key=lambda hit: not leading & ties(hit))]
-
-    return search
+def first_hit(dialogues: list[Dialogue], searches: list[Search]) -> float:
+    return statistics.mean(
+        not question.evidence.isdisjoint(search(question.text)[:1])
+        for talk, search in zip(dialogues, searches, strict=True)
+        for question in talk.questions
+    )
 
 
 def run(name: str, dialogues: list[Dialogue], embedder: Embedder, scratch: Path) -> Iterator[Figure]:
     score = partial(recall_at_10, dialogues)
     with Memory.open(scratch / f"{name}-hybrid", background=False, embedder=embedder) as memory:
         searches = load(memory, dialogues)
-        yield Figure(f"{name}: Ebbtide", score(searches), at_least=TARGETS[name])
+        yield Figure(f"{name}: Ebbtide", score(searches), at_least=TARGETS.get(name))
         yield Figure(f"{name}: Ebbtide, questions with several evidence turns", score(searches, 2))
+        yield Figure(f"{name}: Ebbtide, first hit", first_hit(dialogues, searches))
         noise = statistics.mean(len(search(query)) for search in searches for query in UNRELATED)
         yield Figure(f"{name}: hits for an unrelated query", noise)
         for signal, weights in ABLATIONS.items():
             with patch.multiple(WEIGHTS, **dict.fromkeys(weights, 0.0)):
                 yield Figure(f"{name}: without {signal}", score(searches))
-        memory.consolidate()
-        for by in ("links", "entities", "clusters"):
-            widened = [cache(_widened(memory, talk, by)) for talk in dialogues]
-            yield Figure(f"{name}: widened by {by}", score(widened))
-            yield Figure(f"{name}: widened by {by}, questions with several evidence turns", score(widened, 2))
+        reranked = [cache(partial(search, rerank=True)) for search in searches]
+        each_ms = seconds(lambda: score(reranked)) * 1000 / sum(len(talk.questions) for talk in dialogues)
+        yield Figure(f"{name}: with rerank", score(reranked))
+        yield Figure(f"{name}: with rerank, first hit", first_hit(dialogues, reranked))
+        yield Figure(f"{name}: with rerank, a recall", each_ms, "ms")
     with Memory.open(scratch / f"{name}-keyword", background=False, embedder=None) as memory:
         yield Figure(f"{name}: Ebbtide, keyword only", score(load(memory, dialogues)))
     bare = [talk._replace(turns=[{"text": turn["text"]} for turn in talk.turns]) for talk in dialogues]

@@ -14,7 +14,7 @@ class Weights:
     importance: float = 0.2
     energy: float = 0.05
     date: float = 1.0  # not fitted, as only the sets of conversations ask about days, and facts need it more
-    rerank: float = 0.1  # of the last reranked hit's score, for each unit of the cross-encoder's log of odds
+    rerank: float = 0.07  # of the last reranked hit's score, for each unit of the cross-encoder's log of odds
     author: float = 0.57  # whom the query names
     implied_author: float = 0.07  # by "I", "my" or "did you", among turns, where `by_user` does most of that work
 

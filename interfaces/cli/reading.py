@@ -113,8 +113,11 @@ def recall(
             _embed_waiting(memory)
         reader = memory if as_of is None else memory.as_of(as_of)
         hits = reader.recall(" ".join(query), scope=scope, record=not no_record, rerank=rerank, **given(options))
-        if hits.notice and hits.notice.removesuffix(".") not in warnings:
-            notice(hits.notice)
+        unsaid = hits.notice or ""
+        for warning in warnings:
+            unsaid = unsaid.removeprefix(f"{warning}.").lstrip()
+        if unsaid:
+            notice(unsaid)
         if hits and hits.weak:
             notice(f"Even the best hit is weak (confidence {hits.confidence:.2f}); the store may not hold the answer.")
         if as_json:
