@@ -19,7 +19,6 @@ class Candidate(NamedTuple):
     older: str
     newer: str
     older_key: str
-    newer_key: str
     cosine: float
     rank: int  # 0 for the newer memory's nearest
     right: bool  # the newer memory comes later in the older one's chain
@@ -57,7 +56,7 @@ def in_store(store: dict[str, Any], embedder: MiniLM, nearest: int = NEAREST) ->
     cosines = vectors @ vectors.T
     closeness = cosines + WORD_WEIGHT * shared_rare_words(texts)
     return [
-        Candidate(texts[i], texts[j], keys[i], keys[j], float(cosines[i, j]), rank, keys[i] in outdates[keys[j]])
+        Candidate(texts[i], texts[j], keys[i], float(cosines[i, j]), rank, keys[i] in outdates[keys[j]])
         for j in range(len(texts))
         for rank, i in enumerate(np.argsort(-closeness[j, :j])[:nearest])
     ]

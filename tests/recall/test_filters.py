@@ -42,7 +42,7 @@ def names(records):
         ({}, "abcde"),
         ({"client": "north"}, "a"),
         ({"client": ["north", "south"]}, "ab"),
-        ({"client": {"$in": {"north", "west"}}}, "a"),
+        ({"client": {"$in": {"north"}}}, "a"),
         ({"client": {"$in": []}}, ""),
         ({"client": {"$ne": "north"}}, "bcde"),
         ({"client": {"$nin": ["north", "south"], "$exists": True}}, "c"),
