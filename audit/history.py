@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from heapq import merge
+from itertools import count, groupby, islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,8 @@ from ebbtide.store.log import scan
 from ebbtide.store.store import Store
 
 KINDS = tuple(map(kind_of, EVENTS))
+
+_FIRST_BATCH = 128
 
 logger = logging.getLogger("ebbtide")
 
@@ -46,18 +50,30 @@ def kinds_named(kind: str | Iterable[str] | None) -> frozenset[str] | None:
     return kinds
 
 
-def _life(state: State, id: str) -> list[int]:
-    """The positions that concern a memory, its survivor, or anything merged into that."""
+def _life(state: State, id: str) -> Iterator[int]:
+    """The positions that concern a memory, its survivor, or anything merged into that, newest first."""
     members = family(state, state.survivor(row_of(state, id, None)))
-    return sorted({position for member in members for position in state.positions_of(member)})
+    return (position for position, _ in groupby(merge(*map(state.positions_of, members), reverse=True)))
 
 
-def _positions(state: State, after: int, wanted: Selection) -> Array:
-    positions = np.arange(min(after, state.position) + 1, state.position + 1)
-    if wanted.id is not None:
-        positions = np.array([position for position in _life(state, wanted.id) if position > after], np.int64)
+def _batches(state: State, after: int, id: str | None, newest_first: bool) -> Iterator[Array]:
+    """The positions to look at. Each batch is larger than the last, so that a short page costs little."""
+    sizes = (_FIRST_BATCH << 2 * number for number in count())
+    if id is None:
+        rest = range(after + 1, state.position + 1)[:: -1 if newest_first else 1]
+        while batch := rest[: next(sizes)]:
+            yield np.arange(batch.start, batch.stop, batch.step)
+            rest = rest[len(batch) :]
+    else:
+        life = takewhile(lambda position: position > after, _life(state, id))
+        ordered = life if newest_first else reversed(list(life))
+        while positions := list(islice(ordered, next(sizes))):
+            yield np.array(positions)
+
+
+def _passing(state: State, positions: Array, wanted: Selection) -> Array:
     if wanted.scope is not None:
-        entries = slice(changes_until(state, after), None)
+        entries = slice(changes_until(state, int(positions.min()) - 1), changes_until(state, int(positions.max())))
         scopes = state.memories["scope"][state.changes["memory"][entries]].astype(np.int64)
         positions = positions[
             np.isin(positions, state.changes["position"][entries][scopes == state.scope_number(wanted.scope)])
@@ -76,11 +92,19 @@ def _positions(state: State, after: int, wanted: Selection) -> Array:
 def select(store: Store, after: int, wanted: Selection, *, newest_first: bool = False) -> Iterator[Event]:
     """The events that exist now. They are read as the iterator advances, with the lock free in between."""
     with store:
-        positions = _positions(store.state, after, wanted)
-        only_scope = None if wanted.scope is None else store.state.scope_number(wanted.scope)
+        state = store.state
+        batches = (_passing(state, batch, wanted) for batch in _batches(state, after, wanted.id, newest_first))
+        first = next(batches, None)  # this fixes where the log ends, and refuses an unknown id
+        only_scope = None if wanted.scope is None else state.scope_number(wanted.scope)
+
+    def positions(batch: Array | None) -> Iterator[int]:
+        while batch is not None:
+            yield from map(int, batch)
+            with store.lock:
+                batch = next(batches, None)
 
     def matching() -> Iterator[Event]:
-        for position in map(int, positions[::-1] if newest_first else positions):
+        for position in positions(first):
             envelope = store.event_at(position)
             is_kind = wanted.kinds is None or kind_of(envelope.body) in wanted.kinds
             if is_kind and wanted.origin in (None, envelope.origin, envelope.origin.partition(":")[0]):
@@ -104,7 +128,7 @@ def history(store: Store, id: str) -> list[Event]:
 
     with store:
         scope = store.state.memories.scope[row_of(store.state, id, None)]
-        return [told(position, store.event_at(position)) for position in _life(store.state, id)]
+        return [told(position, store.event_at(position)) for position in sorted(_life(store.state, id))]
 
 
 class Subscription:
