@@ -68,12 +68,12 @@ def read(log: Log, position: int) -> Envelope:
 
 def pages(log: Log, after: int, until: int | None = None, *, page_bytes: int = 1 << 17) -> Iterator[list[bytes]]:
     """Records in lists of about that many bytes, which by default stay in the processor's cache as they are copied."""
-    size = _FIRST_PAGE
-    while until is None or after < until:
+    size, has_more = _FIRST_PAGE, True
+    while has_more and (until is None or after < until):
         found = log.records(after, size if until is None else min(size, until - after))
         if not found:
             return
-        after += len(found)
+        after, has_more = after + len(found), len(found) == size
         size = min(max(len(found) * page_bytes // max(sum(map(len, found)), 1), 1), _PAGE)
         step = size if 2 * size < len(found) else len(found)
         yield from (found[start : start + step] for start in range(0, len(found), step))

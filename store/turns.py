@@ -37,10 +37,9 @@ class WriteTurns:
 
     def _wait(self) -> None:
         with explained(f"write to {self._folder}"):
-            if not self._lock.acquire(wait=False):
-                self._commit_seen, self._seen_at = self._last_commit(), time.monotonic()
-                self._is_waiting = True
-                self._lock.acquire()
+            self._commit_seen, self._seen_at = self._last_commit(), time.monotonic()
+            self._is_waiting = True
+            self._lock.acquire()
         self._is_waiting = False
 
     def close(self) -> None:
