@@ -4,6 +4,7 @@ Most inputs repeat a short pattern, which is what makes a regular expression qua
 exception, a cap that was hit, or a cost that grows much faster than the input. It needs Linux or macOS.
 """
 
+import json
 import random
 import resource
 import signal
@@ -18,12 +19,28 @@ from typing import NamedTuple
 
 import click
 
+from ebbtide.adapters.agents import capture
 from ebbtide.adapters.files import markdown, textfiles
 from ebbtide.adapters.transfer import formats
 from ebbtide.adapters.transfer.dates import Dates
 from ebbtide.adapters.transfer.source import Source
 from ebbtide.events.errors import InvalidInputError
-from ebbtide.text import conflicts, dates, entities, small_talk, tense, windows, wording, words
+from ebbtide.text import (
+    conflicts,
+    dates,
+    entities,
+    languages,
+    mentions,
+    outlines,
+    requests,
+    secrets,
+    small_talk,
+    tense,
+    traits,
+    windows,
+    wording,
+    words,
+)
 from ebbtide.text.statements import Statement
 
 _LENGTH = 4000
@@ -34,27 +51,24 @@ _CAP_SECONDS, _CAP_BYTES = 3, 4 << 30
 _MARKS = [*" \t\n\r,.;:!?'\"`~*_-+=#@/\\|<>()[]{}%&$’“”。，\0\x1a\xa0\ufeff", "\n\n", ", ", ". ", "  ", "\r\n"]
 _LETTERS = [*"aAbZ019éßİıſǅ中あกकि\u0301\u0316\u0f73\uff9e\u200d\u2028٣²ﷺ😀", "ab", "Ab", "1,000", "1.5", "COUNT"]
 _WORDS = "the a not no is was did and or my new current to used before now n't 's May march 1st of in 2024 today"
+_WORDS += " tomorrow next last days ago Monday always please can you I prefer"
 _SYNTAX = ["```", "~~~", "<!--", "-->", "{{", "}}", "](", "![", "<a", "---\n", "# ", "- ", "1. ", "> ", "===\n", "://"]
-_SYNTAX += [
-    '""',
-    '{"text":',
-    '"items":[',
-    "text,",
-    "null",
-    "2024-01-02",
-    "1/2/03",
-    "12:30",
-    "GMT+1",
-    "1e999",
-    "&a ",
-    "*a",
-]
+_SYNTAX += ['""', '{"text":', '"items":[', "text,", "null", "2024-01-02", "1/2/03", "12:30", "GMT+1", "1e999"]
+_SYNTAX += ["*a", "[[", "]]", "((", "))", "::", "%%", "^a", "<@U1>"]
+_SYNTAX += ["&a ", "\t- ", "* ", "<system-reminder>", "password=", "token: ", "sk-", "-----BEGIN ", "eyJ", "Bearer "]
 _ATOMS = (_MARKS, _MARKS, _LETTERS, [f"{word} " for word in _WORDS.split()], _SYNTAX)
 _OPENINGS = {
     "csv": ["", "text,at,tags,importance\n", 'text,tags\nx,"', "text\tat\n", "text,"],
     "json": ["", '{"text":"x","tags":"', '[{"text":"x"},\n', '{"results":[', '{"text":"x"}\n', '{"text":"x","at":'],
     "md": ["", "---\ntags: ", "# Title\n", "- item\n"],
-    "txt": [""],
+    "txt": ["", "1/2/24, 12:30 - Ana: hello\n1/2/24, 12:31 - Ben: ", "[1/2/24, 12:30:00] Ana: hello\n"],
+}
+_NOTE_FORMATS = ("obsidian", "logseq", "basic-memory", "openclaw")
+_MESSAGES = {  # one row of each, around a text
+    "slack": lambda text: {"type": "message", "user": "U1", "ts": "1700000000.1", "text": text},
+    "claude-code": lambda text: {"type": "user", "sessionId": "s", "uuid": "u", "message": {"content": text}},
+    "codex": lambda text: {"type": "event_msg", "payload": {"type": "user_message", "message": text}},
+    "chat": lambda text: {"role": "user", "content": text},
 }
 
 
@@ -96,20 +110,31 @@ def _analysers() -> Iterator[tuple[str, Callable[[str], object]]]:
     yield from {"words": words.word_keys, "entities": entities.entities_in, "windows": windows.windows}.items()
     yield from {"form": wording.form, "conflicts": _compare, "chunks": markdown.chunks}.items()
     yield "consolidated", lambda text: wording.consolidated([text, f"{text} x"])
-    yield (
-        "days",
-        lambda t: (dates.without_dates(t), [*dates.named_days(t, range(2024, 2026)), *dates.relative_days(t, 0)]),
-    )
+    yield "days", lambda text: (dates.without_dates(text), list(dates.named_days(text, range(2024, 2026))))
+    yield "mentions", lambda text: (mentions.without_relative_mentions(text), mentions.first_mention(text))
+    yield from {"outline": outlines.outline, "traits": traits.traits_of, "language": languages.language_of}.items()
+    yield from {"secrets": secrets.mask_secrets, "capture": capture.cleaned}.items()
+    yield "requests", lambda t: (requests.share_asking(t), requests.sets_a_rule(t), requests.only_acknowledges(t))
     yield "tense", lambda t: (tense.asks_about_the_past(t), tense.announces_a_change(t), tense.announces_an_ending(t))
     yield "small talk", lambda text: small_talk.is_small_talk(text[:100] + text[-10:])
     yield "dates", lambda text: Dates().read(text[:12] + text[-12:], "the date")
 
 
-def _read(path: Path, text: str) -> None:
+def _read(path: Path, text: str, format: str | None = None) -> None:
+    text = json.dumps([_MESSAGES[format](text)]) if format in _MESSAGES else text
     path.write_bytes(text.encode("utf-16" if len(text) % 16 == 1 else "utf-8"))
     textfiles.read_text(path)
     source = Source(path, path.name, Dates())
-    deque(formats.READERS[formats.detect(source)].read(source), maxlen=0)
+    deque(formats.READERS[format or formats.detect(source)].read(source), maxlen=0)
+
+
+def targets_in(scratch: Path) -> dict[str, Callable[[str], object]]:
+    return (
+        dict(_analysers())
+        | {ending: partial(_read, scratch / f"input.{ending}") for ending in _OPENINGS}
+        | {format: partial(_read, scratch / "input.md", format=format) for format in _NOTE_FORMATS}
+        | {format: partial(_read, scratch / "input.json", format=format) for format in _MESSAGES}
+    )
 
 
 def _out_of_time(*_: object) -> None:
@@ -146,7 +171,7 @@ def main(minutes: float, seed: int, only: tuple[str, ...]) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (_CAP_BYTES, _CAP_BYTES))
     signal.signal(signal.SIGPROF, _out_of_time)
     with tempfile.TemporaryDirectory() as scratch:
-        targets = dict(_analysers()) | {end: partial(_read, Path(scratch, f"input.{end}")) for end in _OPENINGS}
+        targets = targets_in(Path(scratch))
         if unknown := set(only) - set(targets):
             raise click.UsageError(f"there is no target {min(unknown)!r}; choose among {', '.join(targets)}")
         findings = 0
@@ -154,7 +179,7 @@ def main(minutes: float, seed: int, only: tuple[str, ...]) -> None:
             chance, cases = random.Random(f"{seed} {name}"), 0
             end = time.process_time() + 60 * minutes / len(only or targets)
             while time.process_time() < end:
-                case, cases = _case(chance, _OPENINGS.get(name, [""])), cases + 1
+                case, cases = _case(chance, _OPENINGS.get("md" if name in _NOTE_FORMATS else name, [""])), cases + 1
                 if found := _finding(targets[name], case):
                     click.echo(f"{name}: {found}: {case!a}")
                     findings += 1

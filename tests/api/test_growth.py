@@ -2,14 +2,15 @@
 
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from itertools import islice, product
 
 import pytest
 
+from bench import fuzz
 from bench.growth import OPERATIONS
-from ebbtide import Memory
+from ebbtide import InvalidInputError, Memory
 
 
 @contextmanager
@@ -147,3 +148,11 @@ def test_a_survivor_has_the_labels_of_its_twins_until_their_merge_is_undone(memo
 
 def test_the_benchmark_has_every_public_operation():
     assert {name for name in dir(Memory) if name[0] != "_" and callable(getattr(Memory, name))} <= set(OPERATIONS)
+
+
+def test_the_fuzzer_can_call_each_of_its_targets(tmp_path):
+    targets = fuzz.targets_in(tmp_path)
+    assert len(targets) > 20
+    for target in targets.values():
+        with suppress(InvalidInputError):
+            target("Hello")
