@@ -22,8 +22,8 @@ ABLATIONS = {
     "the mean window": ("spread",),
     "adjacent turns": ("question", "own_earlier", "nearby", "words_so_far"),
     "the conversation's best turn": ("conversation",),
-    "the turn's wording": WORDING,
-    "the author": ("author", "implied_author"),
+    "the turn's wording": tuple(name for name in WORDING if name != "by_user"),
+    "the author": ("author", "implied_author", "by_user"),
     "dates": ("date",),
 }
 UNRELATED = (

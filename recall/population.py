@@ -10,6 +10,8 @@ from ebbtide.projections.search.planes import bitmap
 from ebbtide.projections.state import CURRENT, Change, State
 from ebbtide.projections.table import Array
 
+SHORT_FACT = 25  # meaningful words
+
 _SAMPLE = 1024
 _PRIOR = 10  # the statistics of a scope this small count for half
 _YEARS = 30
@@ -32,6 +34,13 @@ class _Part:
     @lazy
     def length(self) -> int:
         return int(self._column("length").sum())
+
+    @lazy
+    def facts(self) -> tuple[int, int]:
+        """How many are short and outside any conversation, and their length in all."""
+        lengths = self._column("length")
+        lengths = lengths[(lengths <= SHORT_FACT) & (self._column("conversation") == 0)]
+        return len(lengths), int(lengths.sum())
 
     @lazy
     def has_authors(self) -> bool:
@@ -164,6 +173,10 @@ class Population:
     @lazy
     def mean_length(self) -> float:
         return max(sum(part.length for part in self._parts) / max(self.size, 1), 1.0)
+
+    @lazy
+    def mean_fact_length(self) -> float:
+        return sum(part.facts[1] for part in self._parts) / max(sum(part.facts[0] for part in self._parts), 1)
 
     @lazy
     def lengths(self) -> Array:

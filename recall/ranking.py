@@ -14,7 +14,7 @@ from ebbtide.recall.days import Days
 from ebbtide.recall.filters import holding
 from ebbtide.recall.keyword import Matches
 from ebbtide.recall.meaning import closeness
-from ebbtide.recall.population import Population
+from ebbtide.recall.population import SHORT_FACT, Population
 from ebbtide.recall.query import Query
 from ebbtide.recall.scoring import peak, weighed
 from ebbtide.recall.selection import distinct, largest
@@ -25,7 +25,7 @@ from ebbtide.text.languages import ENGLISH, OTHER
 
 _LEADERS = 40
 _WELL_FILLED, _LONGER = 50, 5  # hits, and how many times the second shortlist is as long as the first
-_SHORT_FACT = 25  # meaningful words
+_TERSE, _WORDY = 8, 12  # meaningful words, on average
 _OF_OTHER_DAYS = 0.4  # what is left of a memory that says "tomorrow" of another day than the query does
 
 
@@ -140,7 +140,7 @@ class Ranking:
         """
         is_of_named_days = self._in_days is not None and bool(self._in_days[row] > self._in_days[version])
         own, others = self._matches.coverage(np.array([row, version]))
-        is_asked_something_else = self._population.index.documents.length[row] > _SHORT_FACT and others < own / 3
+        is_asked_something_else = self._population.index.documents.length[row] > SHORT_FACT and others < own / 3
         return is_of_named_days or bool(is_asked_something_else) or self.is_named(row) > self.is_named(version)
 
     def hits(self, *, exact: bool = False) -> Iterator[Ranked]:
@@ -192,14 +192,19 @@ class Ranking:
             yield Ranked(rows.item(place), round(total, 6), why)
 
     def _trust_in_words(self, own: _Own) -> float:
-        """A word or two in common is often chance: across languages, and among facts that the model saw whole."""
+        """A word or two in common is often chance: across languages, and among terse facts, which the model reads well.
+
+        Where memories are wordier, each says several things, and its vector blurs them.
+        """
         if self._vector is None:
             return 1.0
         documents, place = self._population.index.documents, own.keyword.argmax()
         best, coverage = own.rows.item(place), float(own.coverage[place])
         if not self._model.reads_only_english and documents.language[best] != self._query.language:
             return coverage
-        return 1.0 if documents.conversation[best] or documents.length[best] > _SHORT_FACT else coverage**2
+        if documents.conversation[best] or documents.length[best] > SHORT_FACT:
+            return 1.0
+        return max(coverage**2, min((self._population.mean_fact_length - _TERSE) / (_WORDY - _TERSE), 1))
 
     def _signals(self, rows: Array, relevance: Array, turns: Turns) -> dict[str, Array]:
         """All but keyword and meaning."""

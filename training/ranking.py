@@ -33,12 +33,8 @@ from ebbtide.recall.weights import FITTED, WEIGHTS, WORDING, Weights
 _FOLDS = 5
 _CANDIDATES = 80  # of each question, the best by the present weights
 _DECAY = 2e-3  # pulls each weight towards 0
-_STEPS = {
-    "keyword": 0.1,
-    "centre": 0.2,
-    "spread": 0.2,
-    "whole": 0.2,
-}  # these shape the signals, so each try needs new recalls
+# These shape the signals, so each try needs new recalls.
+_STEPS = {"keyword": 0.1, "centre": 0.2, "spread": 0.2, "whole": 0.2}
 _CLEAR_GAIN = 0.005  # less than this may be chance
 
 

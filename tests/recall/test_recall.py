@@ -293,3 +293,17 @@ def test_with_the_actors_at_work_fresh_saves_are_embedded_whatever_waits_in_othe
     memory.remember_many(others + [{"text": f"Crate {n}"} for n in range(100)])
     hits = memory.recall("crate 7")
     assert (hits.mode, hits.notice) == ("hybrid", None)
+
+
+def test_a_shared_word_counts_for_less_among_terse_facts_than_among_wordy_texts(open_memory, model):
+    def share_of_words(name, filler):
+        memory = open_memory(name, embedder=model)
+        memory.remember_many({"text": text} for text in (NOTES[2], *(f"{note}{filler}" for note in NOTES[3:5])))
+        memory.settle()
+        hit = memory.recall("when is the pottery kiln heated up for glazing?")[0]
+        assert hit.text == NOTES[2]
+        return hit.why["keyword"] / hit.why["meaning"]
+
+    filler = ", said Ben yesterday evening after choir practice while washing dishes and feeding both hungry cats"
+    assert share_of_words("terse", "") < 0.2
+    assert share_of_words("wordy", filler) > 0.7
