@@ -84,6 +84,9 @@ class Model:
 
     def edit(self, position, note, text, pinned):
         self.change(position, note, text=text, pinned=pinned)
+        self.lift_vetoes(note)
+
+    def lift_vetoes(self, note):
         self.vetoes = {veto for veto in self.vetoes if note.row not in veto[1]}
 
     def is_vetoed(self, action, *notes):

@@ -327,6 +327,10 @@ class Simulation:
             case v.Edited() if position not in model.inverses:  # a repeat brought a new tag
                 note = notes[body.memory]
                 model.edit(position, note, note.text, note.pinned)
+            case v.ExpirySet():
+                model.lift_vetoes(notes[body.memory])
+            case v.Undone():  # the undo of a verdict takes back its effect too
+                model.inverses.pop(body.target, lambda: None)()
             case v.Linked():
                 assert {notes[link.other].scope for link in body.links} == {notes[body.memory].scope}
             case v.Clustered():
