@@ -10,7 +10,7 @@ _LEAD = r"^\W*(?:(?:ok|okay|now|so|and|then|also|next|just|please|hi|hey|thanks|
 # In "Build artifacts are kept for a week", the first word is no verb.
 _NOT_A_NOUN = r"(?!sure\b|(?:(?!wh|how|it |th)\w+ )?(?:is|are|was|were|has|have|must|should|go|goes|lives?|uses?)\b)"
 _ASKING = lazy_pattern(
-    rf"\?\W*$|？$|^/[\w:-]+(?: |$)|{_LEAD}"
+    rf"\?[^\w?]*+$|？$|^/[\w:-]+(?: |$)|{_LEAD}"
     r"(?:(?:what|why|how|who|which)\b|(?:where|when|can|could|would|should|do|does|did|is|are|will) "
     r"(?:i|we|you|it|this|that|the|there|is|are|do|does)\b"
     r"|(?:add|apply|build|change|check|clean|convert|create|debug|delete|describe|draft|draw|explain|extract|find|fix"

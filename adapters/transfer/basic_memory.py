@@ -43,7 +43,7 @@ def read(source: Source) -> Iterator[Entry]:
         elif observation := _OBSERVATION.match(text):
             own = {"text": text[observation.end() :], "tags": [observation[1]]}
             items.append(item._replace(fields=item.fields | own))
-        elif not re.fullmatch(r"Observations|Relations|\W*(?:\w+\W+){0,3}\w+[*_]*:[*_]*", text):
+        elif not re.fullmatch(r"Observations|Relations|\W*+(?:\w++\W++){0,3}\w++[*_]*+:[*_]*", text):
             items.append(item)
     subject = "".join(wiki.values(page.properties.get("title"))[:1]) or title_of(source.path.stem)
     properties = {name: value for name, value in page.properties.items() if name != "type"}

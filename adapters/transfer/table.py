@@ -104,8 +104,11 @@ def _is_total(cells: list[str]) -> bool:
 
 def _rows(source: Source, header: _Header, *, own: bool) -> Iterator[Row | Bad | Note]:
     names: list[str] = []
+    taken: set[str] = set()
     for place, name in enumerate(header.names, 1):
-        names.append(name if name and name not in names else f"{name or 'column'} {place}")
+        names.append(name if name and name not in taken else f"{name or 'column'} {place}")
+        taken.add(names[-1])
+    text_column = next(name for name in names if has_text([name]))
     with source.open(keep_line_ends=own) as stream:
         for line, cells in _split(stream, header.delimiter, padded=len(names) > 1):
             if line <= header.line:
@@ -126,7 +129,9 @@ def _rows(source: Source, header: _Header, *, own: bool) -> Iterator[Row | Bad |
                 yield Bad(line, f"the row has {len(cells)} cells and the header {len(names)}; quote its text")
             else:
                 values = [cell.removeprefix("'") for cell in cells] if own else bare
-                yield Row(line, dict.fromkeys(names, "") | dict(zip(names, values, strict=False)))
+                row = dict(zip(names, values, strict=False))
+                row.setdefault(text_column, "")  # in a row that ends before it
+                yield Row(line, row)
 
 
 def read(source: Source) -> Iterator[Entry]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import chain
 from typing import Any
 
 from ebbtide.adapters.transfer.fields import NAMES, plain_name
@@ -78,12 +80,14 @@ def values(value: object) -> list[str]:
     return [value.strip()] if isinstance(value, str) and value.strip() else []
 
 
-def _tidy(tags: list[str]) -> list[str]:
+def _tags_in(written: str) -> list[str]:
+    parts = (normalized("NFC", part).strip("# \t") for part in re.split(r",|\s#", LINK.sub(r"\2,", written)))
+    return _first_tags([part for part in parts if part.strip() and len(part) <= limits.MAX_NAME])
+
+
+def _first_tags(*lists: list[str]) -> list[str]:
     """Room is left for the tags that the import adds."""
-    parts = (
-        normalized("NFC", part).strip("# \t") for tag in tags for part in re.split(r",|\s#", LINK.sub(r"\2,", tag))
-    )
-    return list(dict.fromkeys(part for part in parts if part.strip() and len(part) <= limits.MAX_NAME))[:_MOST_TAGS]
+    return list(dict.fromkeys(chain(*lists)))[:_MOST_TAGS]
 
 
 def with_their_lists(items: Iterable[Item], stays_apart: Callable[[Item], bool] = lambda _: False) -> list[Item]:
@@ -154,9 +158,10 @@ def entries(
         text = "\n".join(facts if kept else [subject, *facts])
         kept.insert(0, (Item(1, {"context": "", "source": f"{source.name}:1"}, own), text, []))
     source.leave_out("empty note", not kept)
+    shared, tags_in = _first_tags(*map(_tags_in, shared)), cache(_tags_in)  # each item has the note's tags again
     for item, text, tags in kept:
         place = section(subject, *(plain(heading)[0] for heading in item.fields["context"].split(" > ")))
-        tags = _tidy([*shared, *item.fields.get("tags", ()), *tags])
+        tags = _first_tags(shared, *map(tags_in, (*item.fields.get("tags", ()), *tags)))
         fields = labels | {
             "text": text,
             "context": place,

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from ebbtide import EbbtideError, Memory
-from ebbtide.adapters.transfer import FORMATS, import_path
+from ebbtide.adapters.transfer import FORMATS, import_path, table
 
 from support import run_cli, texts, wait_for
 
@@ -185,3 +185,12 @@ def test_any_bytes_give_a_report_that_matches_the_store(memory, tmp_path, data, 
     assert memory.list(None, status=None, limit=0).total <= before + report.imported  # a key may replace one
     assert report.failed == len(report.problems)
     assert all(str(remark).encode() for remark in report.problems + report.notes)
+
+
+def test_a_short_row_does_not_cost_the_width_of_its_header(memory, tmp_path, monkeypatch):
+    widths, fields_of = [], table.fields_of
+    monkeypatch.setattr(table, "fields_of", lambda cells, dates: widths.append(len(cells)) or fields_of(cells, dates))
+    (path := tmp_path / "wide.csv").write_text("tags,text" + "," * 1000 + "\nshed,The kiln is hot\nshed\n")
+    report = import_path(memory, path)
+    assert (texts(memory.list()), widths) == (["The kiln is hot"], [2, 2])
+    assert "the text is empty" in repr(report)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ebbtide.adapters.transfer import import_path
+from ebbtide.adapters.transfer import import_path, wiki
 
 from support.files import notes_of, saved, write
 
@@ -215,3 +215,17 @@ A scheduled reminder has been triggered.
         ("user", "Who runs the job?", at, "s-1"),
         ("assistant", "## The unit\n\n```yaml\nuser: deploy\n```", at, "s-1"),
     ]
+
+
+def test_a_notes_own_tags_are_tidied_once_and_not_for_each_line(memory, load, monkeypatch):
+    tidied, normalized = [], wiki.normalized
+    monkeypatch.setattr(wiki, "normalized", lambda form, text: tidied.append(text) or normalized(form, text))
+    lines = "".join(f"- Plank {number}\n" for number in range(100))
+    load({".obsidian/app.json": "{}", "Hull.md": f"---\ntags: [boat, oak]\n---\n{lines}"})
+    assert saved(memory, "tags") == [(("boat", "oak"),)] * 100
+    assert len(tidied) < 10
+
+
+def test_a_very_long_line_of_underscores_does_not_stall_basic_memorys_reader(memory, load):
+    load({"Hull.md": f"## Observations\n- [fact] Oak\n\nSigned {'_' * 500_000}\n"}, format="basic-memory")
+    assert sum(each.text.count("_") for each in memory.list(limit=1000)) == 500_000

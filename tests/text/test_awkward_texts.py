@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import pytest
 
-from ebbtide.text import conflicts, entities, languages, values, wording, words
+from ebbtide.text import conflicts, entities, languages, requests, values, wording, words
 from ebbtide.text.statements import Statement
 from ebbtide.text.unicode import normalized
 
@@ -107,3 +107,8 @@ def test_skipping_the_words_that_open_sentences_finds_the_same_names(monkeypatch
     quickly = list(map(entities.entities_in, texts))
     monkeypatch.setattr(entities, "_OPENERS", frozenset())
     assert any(quickly) and quickly == list(map(entities.entities_in, texts))
+
+
+def test_a_million_question_marks_do_not_stall_the_search_for_a_question():
+    assert requests.share_asking("The van " + "?" * 1_000_000 + " ") == 1
+    assert requests.share_asking("The van " + "?" * 1_000_000 + "is green") == 0
