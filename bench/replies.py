@@ -13,12 +13,12 @@ from typing import Any
 
 from huggingface_hub import hf_hub_download
 from mcp.types import CallToolResult, TextContent
-from tokenizers import Tokenizer
 
 from bench import changes
 from bench.datasets import Dialogue, Question
 from bench.figures import Figure
 from ebbtide import Embedder, Memory
+from ebbtide.adapters.models.assembly import encoder
 from ebbtide.interfaces.access import Access
 from ebbtide.interfaces.mcp.arguments import short_id
 from ebbtide.interfaces.mcp.binding import Binding
@@ -59,10 +59,10 @@ def own_texts(reply: str, texts: Mapping[str, str]) -> Iterator[str]:
 def run(
     sets: Mapping[str, Sequence[Dialogue]], embedder: Embedder, scratch: Path, *, detector: str = "model"
 ) -> Iterator[Figure]:
-    tokenizer = Tokenizer.from_file(hf_hub_download("openai-community/gpt2", "tokenizer.json")).compile()
+    encode = encoder(Path(hf_hub_download("openai-community/gpt2", "tokenizer.json")))
 
     def tokens(text: str) -> int:
-        return len(tokenizer.encode(text).ids)
+        return len(encode(text).ids)
 
     def recalled(memory: Memory, dialogue: Dialogue, kind: str) -> Iterator[str]:
         server = Server(Binding(memory, Access((dialogue.name,))), **_SERVERS[kind])
