@@ -1,4 +1,5 @@
 import os
+import uuid
 from collections import Counter
 
 import pytest
@@ -10,6 +11,7 @@ from ebbtide.actors.runtime.worker import Pace, Worker
 from ebbtide.adapters.models import minilm
 
 from support import ROOT, Clock, WordEmbedder
+from support.mongodb import replica_set
 
 
 def pytest_collection_modifyitems(items):
@@ -73,3 +75,15 @@ def model():
     """The real model, loaded once."""
     minilm.PUBLISHED.fetched()
     return minilm.MiniLM()
+
+
+@pytest.fixture(scope="session")
+def node(tmp_path_factory):
+    """A MongoDB replica set of one member."""
+    with replica_set(tmp_path_factory.mktemp("mongo"), 1) as (only,):
+        yield only
+
+
+@pytest.fixture
+def db(node):
+    return node.client[f"t{uuid.uuid4().hex}"]

@@ -4,7 +4,6 @@ import re
 import subprocess
 import sys
 import threading
-import uuid
 from contextlib import contextmanager
 
 import pytest
@@ -16,18 +15,6 @@ from ebbtide.store.keys import tombstone
 
 from support import ROOT, run_cli, texts, wait_for
 from support.cli import data, run
-from support.mongodb import replica_set
-
-
-@pytest.fixture(scope="module")
-def node(tmp_path_factory):
-    with replica_set(tmp_path_factory.mktemp("mongo"), 1) as (only,):
-        yield only
-
-
-@pytest.fixture
-def db(node):
-    return node.client[f"t{uuid.uuid4().hex}"]
 
 
 @pytest.fixture
