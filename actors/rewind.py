@@ -57,11 +57,13 @@ def decide(view: RuleView, policy: Policy, now: int) -> Iterator[Decision]:
         return int(times[sound[place]]) if place < len(sound) else now
 
     for row in view.rows:
+        ahead = max(int(times[position - 1]) for position in state.positions_of(row)) - now
+        if ahead < _AHEAD_US:  # the clock has caught up since the memory fell due
+            continue
         has_energy = energy_of(state, row, now) >= policy.decay.archive_below
         tier = Tier(SHORT_TERM if m.tier[row] == ARCHIVED and has_energy else m.tier[row])
         at, said_at = corrected(m.at[row], m.text[row]), corrected(m.said_at[row], m.said[row])
         used_at = now if m.used_at[row] > now + _FAR_AHEAD_US else m.used_at[row]
-        ahead = max(int(times[position - 1]) for position in state.positions_of(row)) - now
         basis = Basis(VERSION, "clock_came_back", ONE, {"ahead_days": ahead // DAY_US})
         yield TimeCorrected(row, tier, at, said_at, used_at, state.standing(row), basis)
 

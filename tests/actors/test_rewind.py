@@ -4,6 +4,8 @@ from datetime import timedelta
 
 import pytest
 
+from ebbtide.actors.runtime.passes import RuleWorker
+
 from support import START, kinds, texts
 
 
@@ -47,6 +49,21 @@ def test_a_time_that_the_caller_gave_is_left_alone(memory, clock):
 def test_a_history_that_is_replayed_out_of_order_keeps_its_dates(memory, clock):
     saved = jump(memory, clock, 200, lambda: memory.remember("The van is green"))
     assert memory.consolidate().decisions == [] and memory.get(saved.id).at == START + timedelta(days=200)
+
+
+@pytest.mark.parametrize("days", [89.5, 91])
+def test_nothing_is_corrected_if_the_clock_catches_up_during_the_pass(memory, clock, monkeypatch, days):
+    memory.remember("The spare fuse is behind the meter")
+    jump(memory, clock, 90)
+    work_through = RuleWorker._work_through
+
+    def later(worker, *arguments):
+        clock.now = START + timedelta(days=days)
+        work_through(worker, *arguments)
+
+    monkeypatch.setattr(RuleWorker, "_work_through", later)
+    assert memory.consolidate().decisions == [] and clock.now == START + timedelta(days=days)
+    assert memory.verify().ok
 
 
 def test_a_correction_can_be_undone_for_good(memory, clock):
