@@ -109,14 +109,18 @@ def speed(scratch: Path) -> Iterator[Figure]:
     yield Figure("The same, over `ebbtide recall`", alone / recalled, "×", at_most=1)
 
 
+def _shares(name: str, counts: Counter[str]) -> Iterator[Figure]:
+    answered, disturbed = counts["answered"] / counts["answerable"], counts["disturbed"] / counts["unrelated"]
+    yield Figure(f"Prompts that get their answer, {name}", 100 * answered, "%", at_least=85)
+    yield Figure(f"Unrelated prompts that get anything, {name}", 100 * disturbed, "%", at_most=5)
+
+
 def run(scratch: Path) -> Iterator[Figure]:
     with Memory.open(scratch / "gate", background=False, detector="none") as memory:
-        for half, pooled in (("tuning", False), ("test", False), ("test", True), ("terse", False)):
-            counts, name = (
-                gate(memory, half, pooled=pooled),
-                f"{half} {'set' if half == 'terse' else 'half'}{', pooled' * pooled}",
-            )
-            answered, disturbed = counts["answered"] / counts["answerable"], counts["disturbed"] / counts["unrelated"]
-            yield Figure(f"Prompts that get their answer, {name}", 100 * answered, "%", at_least=85)
-            yield Figure(f"Unrelated prompts that get anything, {name}", 100 * disturbed, "%", at_most=5)
+        yield from _shares("tuning half", gate(memory, "tuning"))
+        yield from _shares("test half", gate(memory, "test"))
+        yield from _shares("test half, pooled", gate(memory, "test", pooled=True))
+        yield from _shares("terse set", gate(memory, "terse"))
+    with Memory.open(scratch / "multilingual", background=False, detector="none", embedder="multilingual") as memory:
+        yield from _shares("test half, multilingual model", gate(memory, "test"))
     yield from speed(scratch)
