@@ -61,13 +61,17 @@ def _identity(folder: Path) -> tuple[int, int] | None:
     return stat.st_dev, stat.st_ino
 
 
+def _room(used: int) -> int:
+    """How much a log may grow in one map. It leaves the program most of a limited address space."""
+    room, (limit, _) = max(used, INITIAL_MAP_BYTES), resource.getrlimit(resource.RLIMIT_AS)
+    return room if limit == resource.RLIM_INFINITY else min(room, limit // 64)
+
+
 def _map_bytes(folder: Path, at_least: int = 0) -> int:
-    """A size for the map that leaves the log room to grow, and the program most of a limited address space."""
     used = at_least
     with suppress(OSError):
         used = max(used, (folder / DATA_FILE).stat().st_size)
-    room, (limit, _) = max(used, INITIAL_MAP_BYTES), resource.getrlimit(resource.RLIMIT_AS)
-    size = used + (room if limit == resource.RLIM_INFINITY else min(room, limit // 64))
+    size = used + _room(used)
     return size + -size % mmap.PAGESIZE
 
 
@@ -142,6 +146,7 @@ class LmdbLog:
         self._writing = threading.Lock()
         self._txn: lmdb.Transaction | None = None
         self._writer = 0
+        self._appended_bytes = 0  # since the last look at the room that is left
         self._tables: dict[bytes, lmdb._Database] = {}
         self.turns = WriteTurns(folder, self._last_commit)
         try:
@@ -271,6 +276,13 @@ class LmdbLog:
                 raise _no_address_space(self._folder) from error
             self._env.set_mapsize(size)
 
+    def _grow_ahead(self) -> None:
+        """A write that fills the map is rolled back, and takes the projections with it, which are slow to rebuild."""
+        self._appended_bytes, used = 0, self._used_bytes()
+        if self._env.info()["map_size"] - used < _room(used) // 4:
+            with suppress(StoreError):  # the write may still fit
+                self._grow()
+
     def release_pages(self) -> bool:
         """Map a large log afresh, and say if it did. Its pages stay in the system's cache, but leave this process.
 
@@ -308,6 +320,8 @@ class LmdbLog:
                 try:
                     if not self._tables:
                         self._keep_tables()
+                    if self._appended_bytes > INITIAL_MAP_BYTES >> 10:
+                        self._grow_ahead()
                     with self._begin() as txn:
                         self._writer, self._txn = threading.get_ident(), txn
                         try:
@@ -323,6 +337,7 @@ class LmdbLog:
                 raise _explain(error, self._folder) from error
 
     def append(self, position: int, record: bytes) -> None:
+        self._appended_bytes += len(record)
         if not self._put(_EVENTS, position.to_bytes(8), record, append=True):
             raise DamagedStoreError(f"the log already holds events past position {position - 1}", position)
 

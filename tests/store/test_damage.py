@@ -26,6 +26,7 @@ import pytest
 from ebbtide import DamagedStoreError, EbbtideError, Memory, StoreError
 from ebbtide.events.codec import HASH_BYTES
 from ebbtide.store import lmdb_log, pages
+from ebbtide.store.disk import DiskStore
 from ebbtide.store.keys import SLOT_BYTES
 
 from support import Clock, WordEmbedder, run_cli, texts
@@ -342,6 +343,22 @@ def test_the_map_grows_while_another_process_reads_and_writes(open_memory, monke
     isolated_run(outgrow_the_map, memory.path)
     memory.remember("The van is green")
     assert len(memory.list()) == 81 and memory.verify().ok
+
+
+def test_the_map_grows_ahead_of_the_writes_so_that_nothing_is_rebuilt(open_memory, monkeypatch):
+    monkeypatch.setattr(lmdb_log, "INITIAL_MAP_BYTES", 1 << 20)
+    memory, rebuilt, reset = open_memory(embedder=None), [], DiskStore.reset
+    monkeypatch.setattr(DiskStore, "reset", lambda store: (rebuilt.append(store.state.position), reset(store)))
+    for number in range(100):
+        memory.remember(f"{number} " + "long " * 10_000)
+    assert (memory.path / "data.mdb").stat().st_size > 4 << 20 and rebuilt == []
+
+
+def test_a_write_that_outgrows_the_map_by_itself_is_made_once(open_memory, monkeypatch):
+    monkeypatch.setattr(lmdb_log, "INITIAL_MAP_BYTES", 1 << 17)
+    memory = open_memory(embedder=None)
+    memory.remember("long " * 150_000)
+    assert len(memory.list()) == 1 and memory.verify().ok
 
 
 def test_a_store_opens_that_is_outgrowing_the_map_at_that_moment(tmp_path, monkeypatch):
