@@ -41,7 +41,8 @@ class MiniLM(LocalModel):
     name, dimensions, published = MINILM, 384, PUBLISHED
 
     def _parts(self, folder: Path) -> tuple[Any, ...]:
-        return loaded(assembly.encoder, folder / FILES[1]), loaded(assembly.session, folder / FILES[0])
+        session = loaded(assembly.session, folder / FILES[0])
+        return loaded(assembly.encoder, folder / FILES[1]), session
 
     def embed(self, texts: list[str]) -> Array:
         encode, session = self._load()

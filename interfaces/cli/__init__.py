@@ -157,7 +157,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     statuses: list[object] = []
     if sys.argv[1:2] == ["recall"]:
         atexit.register(_skip_teardown, statuses)  # before the library's own, so that it runs after them
