@@ -35,8 +35,9 @@ def run(corpus: Corpus, scratch: Path) -> Iterator[Figure]:
 
 
 def _filters(corpus: Corpus, scratch: Path) -> Iterator[Figure]:
-    chance = random.Random(1)
-    with Memory.open(scratch / "filters", background=False, embedder=corpus.embedder()) as memory:
+    chance, embedder = random.Random(1), corpus.embedder()
+    embedder.name = "ready vectors"  # a built-in model would also be asked for each sentence of a turn
+    with Memory.open(scratch / "filters", background=False, embedder=embedder) as memory:
         memory.remember_many(
             {
                 "text": text,
@@ -54,6 +55,7 @@ def _filters(corpus: Corpus, scratch: Path) -> Iterator[Figure]:
             for place, text in enumerate(corpus.texts)
         )
         memory.settle()
+        assert not memory.stats().problems, memory.stats().problems
         cases = [("", {}), *_FILTERS.items()]
         taken: dict[str, list[float]] = {name: [] for name, _ in cases}
         for query in corpus.queries:

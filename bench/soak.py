@@ -15,6 +15,7 @@ import click
 from ebbtide import Memory, RefusedError
 
 _PROCESSES = 4
+_REVISE_SECONDS = 1  # nearly all these sentences conflict, so the change model never gets through them
 _THINGS = "pump valve boiler gate van ledger server roof kiln ferry crane router freezer pallet".split()  # noqa: SIM905
 _STATES = ("was serviced by {who}", "needs part {n}", "is set to {n} degrees", "is not in use", "moved to bay {n}")
 _ACTIONS = {"save": 30, "recall": 40, "touch": 8, "update": 4, "supersede": 2, "forget": 2, "undo": 1, "review": 1}
@@ -86,9 +87,9 @@ def _work(store: Path, number: int, seconds: float, rate: float) -> dict[str, An
             done += 1
             worker.act("erase" if done % 500 == 0 else worker.chance.choices([*_ACTIONS], [*_ACTIONS.values()])[0])
             if done % 2000 == 0:
-                memory.consolidate()
+                memory.consolidate(revise_seconds=_REVISE_SECONDS)
             if elapsed > (len(vitals) + 0.5) * seconds / 6:
-                memory.consolidate()  # every actor's thread is running before threads are counted
+                memory.consolidate(revise_seconds=_REVISE_SECONDS)  # so every actor's thread runs, and is counted
                 vitals.append(_vitals(memory))
             time.sleep(max(done / rate - elapsed, 0))
         return {"calls": done, "vitals": vitals, "expected": worker.expected, "problems": memory.stats().problems}
@@ -98,7 +99,10 @@ def _work(store: Path, number: int, seconds: float, rate: float) -> dict[str, An
 @click.option("--minutes", default=30.0, show_default=True)
 @click.option("--rate", default=20.0, show_default=True, help="Calls a second from each process.")
 def main(minutes: float, rate: float) -> None:
-    """Exits 1 if a write is lost, threads or descriptors grow, an actor fails, or the store does not verify."""
+    """Exits 1 if a write is lost, threads or descriptors grow, an actor fails, or the store does not verify.
+
+    It also does if a process falls a tenth behind the rate.
+    """
     with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context("spawn").Pool(_PROCESSES) as pool:
         results = pool.starmap(_work, [(Path(folder), number, minutes * 60, rate) for number in range(_PROCESSES)])
         with Memory.open(folder, background=False) as memory:
@@ -110,10 +114,12 @@ def main(minutes: float, rate: float) -> None:
         for result in results
         for name in ("threads", "descriptors")
     )
-    click.echo(json.dumps({"saves": len(expected), "events": events, "lost": lost, "verified": verified, "grew": grew}))
+    behind = any(result["calls"] < 0.9 * minutes * 60 * rate for result in results)
+    found = {"lost": lost, "verified": verified, "grew": grew, "behind": behind}
+    click.echo(json.dumps({"saves": len(expected), "events": events, **found}))
     for result in results:
         click.echo(json.dumps(result))
-    raise SystemExit(bool(lost) or grew or not verified or any(result["problems"] for result in results))
+    raise SystemExit(bool(lost) or grew or behind or not verified or any(result["problems"] for result in results))
 
 
 if __name__ == "__main__":
