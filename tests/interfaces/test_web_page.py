@@ -897,6 +897,16 @@ def test_signing_out_leaves_no_scope_or_search_even_behind_the_back_button(memor
     expect(page.get_by_label("Scope", exact=True)).to_have_value("")
 
 
+def test_typing_that_is_noticed_only_after_signing_out_is_not_kept(memory, ids, visit):
+    page = visit(f"token={TOKEN}", tokens={TOKEN: ["home"]}, expected=["status of 401"])
+    page.get_by_role("searchbox").fill("parking")
+    sign_out = page.get_by_role("button", name="Sign out").element_handle()
+    late = "(box, out) => { out.click(); box.dispatchEvent(new Event('input', { bubbles: true })) }"
+    page.get_by_role("searchbox").evaluate(late, sign_out)
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert "parking" not in page.evaluate("JSON.stringify(sessionStorage)")
+
+
 # Accessibility
 
 

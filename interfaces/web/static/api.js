@@ -8,6 +8,8 @@ export const signals = new EventTarget();
 // What the server last said of the store and of this token's rights.
 export const session = {};
 
+let retaining = true;
+
 export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
 
 export function setToken(token) {
@@ -17,7 +19,12 @@ export function setToken(token) {
 
 // Filters and the like, which last as long as the tab. They stay out of the address, and so out of the history.
 export const recalled = (name, otherwise) => JSON.parse(sessionStorage.getItem(`ebbtide-${name}`)) ?? otherwise;
-export const retain = (name, value) => sessionStorage.setItem(`ebbtide-${name}`, JSON.stringify(value));
+export const retain = (name, value) => retaining && sessionStorage.setItem(`ebbtide-${name}`, JSON.stringify(value));
+
+// For the moment between signing out and reloading, in which a timer can still fire.
+export function retainNoMore() {
+  retaining = false;
+}
 
 // A command that reaches this store and scope, or nothing if this token is not told where the store is.
 export const command = (words, flags = ["store", "scope"]) =>

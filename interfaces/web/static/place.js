@@ -1,7 +1,7 @@
 // Where the reader is, kept in the URL's fragment: view, scope, memory, position and conversation. Queries stay out
 // of it, since the browser's history would keep them.
 
-import { recalled, retain, setToken } from "./api.js";
+import { recalled, retain, retainNoMore, setToken } from "./api.js";
 
 const NAMES = ["view", "scope", "id", "position", "conversation"];
 const listeners = [];
@@ -25,6 +25,7 @@ export function leaveNoTrace() {
   const { signOuts } = stamp();
   sessionStorage.clear();
   retain("sign-outs", signOuts + 1);
+  retainNoMore();
   read();
 }
 
