@@ -31,7 +31,8 @@ _POSTINGS_READ = 256
 def by_signs(windows: Windows, pool: Array, vector: Array, count: int) -> Array:
     """Up to `count` windows of a pool: those whose signs are most like the vector's."""
     if len(pool) > _EXACT_POOL:
-        pool = windows.votes(vector).leaders(bitmap(pool, windows.size), max(20 * count, len(pool) // 100))
+        eligible = bitmap(pool, int(pool.max()) + 1)  # and not the table's size, which may grow meanwhile
+        pool = windows.votes(vector).leaders(eligible, max(20 * count, len(pool) // 100))
     if len(pool) <= count:
         return pool
     distances = windows.distances(vector, pool)

@@ -69,7 +69,7 @@ class _Document:
         self._unwrap, self._beside = unwrap, beside
         self._pieces = self._cut(stream, line)
         self._line, self._piece, self._begins_line = line, "", True
-        self._row_line = self._indent = self._item = self._length = 0
+        self._row_line = self._indent = self._item = self._length = self._pieces_read = 0
         self._opening = ""  # the JSON that takes a new parser into the list that is being read
 
     def _cut(self, stream: TextIO, line: int) -> Iterator[str]:
@@ -80,6 +80,7 @@ class _Document:
                 for place, self._piece in enumerate(re.findall("[^}]+}?|}", text.strip("\0\x1a\ufeff"))):
                     self._line, self._begins_line = line, whole and not place
                     self._length += len(self._piece)
+                    self._pieces_read += 1
                     yield self._piece
             line += (whole := text.endswith("\n"))
         self._piece = ""
@@ -133,7 +134,7 @@ class _Document:
             yield from self._array(events, "[") if kind == "start_array" else self._object(events)
 
     def rows(self) -> Iterator[Found]:
-        start = ""
+        start, restarted_at = "", -1
         while True:
             try:
                 yield from self._parse(start)
@@ -142,14 +143,15 @@ class _Document:
                 bad = Bad(self._row_line or self._line, _complaint(error))
             piece = self._piece.lstrip(" \t,")
             # A comma too many or too few between rows is no fault. After a fault, go on where a line begins a row.
-            if self._row_line or not piece.startswith(("{", "\n", "]") if self._opening else ("{", "\n")):
+            may_be_comma = piece.startswith(("{", "\n", "]") if self._opening else ("{", "\n"))
+            if self._row_line or not may_be_comma or restarted_at == self._pieces_read:
                 begins_row = re.compile(rf"\s{{0,{max(self._indent, 0)}}}\{{").match
                 later = chain([self._piece], self._pieces)
                 piece = next((p for p in later if self._line > bad.line and self._begins_line and begins_row(p)), "")
                 yield bad if piece or "file ends" in bad.message else Bad(bad.line, f"{bad.message}; reading ends here")
                 if not piece:
                     return
-            start, self._row_line = self._opening + piece, 0
+            start, self._row_line, restarted_at = self._opening + piece, 0, self._pieces_read
 
 
 def _wraps(value: object) -> bool:

@@ -102,3 +102,18 @@ def test_memories_that_repeat_at_even_intervals_are_still_divided_into_small_cel
     monkeypatch.setattr(neighbours._Closest, "compare", lambda _, asking, members: sizes.append(len(members)))
     neighbours.nearest(windows, pool, pool, 0.5, lambda: None)
     assert sum(sizes) == 1600 and max(sizes) <= 160
+
+
+def test_vectors_that_arrive_during_a_search_for_neighbours_change_nothing(monkeypatch):
+    chance, windows, pool, votes = np.random.default_rng(5), Windows(32), np.arange(640), Windows.votes
+    windows.append(pool, quantised(chance.standard_normal((640, 32))))
+    monkeypatch.setattr(neighbours, "_EXACT_POOL", 100)
+    undisturbed = neighbours.nearest(windows, pool, pool[:3], 0.3, lambda: None)[0].tolist()
+
+    def then_a_save(table, vector):
+        counted = votes(table, vector)
+        table.append(np.array([table.size]), quantised(chance.standard_normal((1, 32))))
+        return counted
+
+    monkeypatch.setattr(Windows, "votes", then_a_save)
+    assert neighbours.nearest(windows, pool, pool[:3], 0.3, lambda: None)[0].tolist() == undisturbed

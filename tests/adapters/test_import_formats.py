@@ -174,6 +174,13 @@ def test_a_slip_in_a_json_document_spoils_no_other_row(memory, load, content, pr
     assert texts(memory.list(order="oldest")) == ["One", "Two"]
 
 
+@pytest.mark.timeout(20)
+@pytest.mark.parametrize("broken", ["][oops", "] [ ,]", "][]["])
+def test_a_fault_just_after_a_comma_too_many_is_met_only_once(memory, load, broken):
+    assert lines_of(load('[{"text": "One"},\n' + broken).problems) == [2]
+    assert texts(memory.list()) == ["One"]
+
+
 @pytest.mark.parametrize("indent", [None, 1])
 def test_rows_that_straddle_the_blocks_of_a_large_array_are_whole(memory, load, indent):
     rows = [{"text": f'Row {n} says "}}]" \\ é' + "x" * (n * 37 % 900), "n": n} for n in range(500)]
