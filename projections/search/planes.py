@@ -8,7 +8,7 @@ A graph or a partition of the vectors would read less still. But its shape would
 erased memories, so a rebuilt store or a past position would answer differently.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 
 import numpy as np
@@ -73,12 +73,13 @@ class Planes(Table):
     words = column("u8")
 
     def __init__(self, dimensions: int) -> None:
-        super().__init__()
         self._dimensions = max(dimensions, 1)
+        super().__init__()
 
-    @property
-    def grid(self) -> Array:
-        return self["words"].reshape(self._dimensions, self.size // self._dimensions)
+    def adopt(self, arrays: Mapping[str, Array], size: int) -> None:
+        super().adopt(arrays, size)
+        # A row for each plane. It is replaced in one step, since the search for neighbours reads it without a lock.
+        self.grid = self["words"].reshape(self._dimensions, size // self._dimensions)
 
     def put(self, first: int, positive: Array) -> None:
         """Set the signs of new windows, given as a row of flags for each."""

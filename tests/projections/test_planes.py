@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -46,3 +48,22 @@ def test_a_dropped_window_leaves_no_sign_and_a_fork_keeps_its_own():
     assert not forked.planes.hold(table["codes"])
     table.drop(np.arange(table.size))
     assert not table.planes["words"].any()
+
+
+def test_a_search_for_neighbours_may_run_at_any_moment_of_a_save():
+    """It holds no lock, so here it runs before each line of a save that outgrows the table and the planes."""
+    (table, chance), pool, found = filled(32, [128]), np.arange(128), []
+    more = quantised(chance.standard_normal((300, 32)))
+
+    def search(*_):
+        found.append(table.votes(table.floats(pool[:1])[0]).leaders(bitmap(pool, 128), 5).tolist())
+        return search
+
+    search()
+    tracing = sys.gettrace()
+    sys.settrace(search)
+    try:
+        table.append(np.arange(300), more)
+    finally:
+        sys.settrace(tracing)
+    assert len(found) > 50 and all(each == found[0] for each in found)
