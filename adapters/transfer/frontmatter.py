@@ -51,7 +51,7 @@ def _salvaged(field: list[str]) -> dict[str, Any]:
     cells = as_yaml([f"{name}: {named[2]}", *(line.replace("\t", "  ") for line in field[1:])])
     if plain_name(name) in NAMES["tags"] and (not cells or re.search(r"(?<![\w\"'])#\w", written)):
         tags = (tag.strip(" \t-#\"'") for tag in re.split(r"[,\n\[\]]|\s#", written))
-        return {name: list(filter(None, tags))}
+        return {name: list(dict.fromkeys(filter(None, tags)))[: limits.MAX_LABELS + 1]}  # one more, to be reported
     return cells or {name: written[: limits.MAX_NOTE]}
 
 

@@ -101,8 +101,10 @@ def _labels(source: Source, cells: dict[str, Any]) -> tuple[dict[str, Any], list
         given = labels_of(rest, source.dates, _FRONT_MATTER)
     except InvalidInputError:  # a time of day without its date
         given = labels_of(rest, source.dates, _FRONT_MATTER | {"at": NAMES["at"][:-1]})
-    tags = [*shared.get("tags", ()), *given.get("tags", ())][: limits.MAX_LABELS]
-    return shared | given | {"tags": tags, "metadata": given["metadata"] | unread}, remarks
+    tags = [*shared.get("tags", ()), *given.get("tags", ())]
+    if len(tags) > limits.MAX_LABELS:
+        remarks.append(Note(1, f"only the first {limits.MAX_LABELS} tags of the front matter are read"))
+    return shared | given | {"tags": tags[: limits.MAX_LABELS], "metadata": given["metadata"] | unread}, remarks
 
 
 def page(source: Source) -> Page:

@@ -43,6 +43,14 @@ def test_front_matter_as_other_tools_leave_it_gives_every_tag(memory, load, fron
     assert saved(memory, "text", "tags", "context") == [("The shroud is new.", ("boat", "rope"), "Rigging")]
 
 
+@pytest.mark.parametrize("closing", ["]", ""])
+def test_tags_beyond_the_limit_are_reported(memory, load, closing):
+    tags = [f"t{number}" for number in range(150)]
+    report = load({"a.md": f"---\ntags: [{', '.join(tags)}{closing}\n---\nThe shroud is new.\n"})
+    assert report.ok and "only the first 100 tags" in str(notes_of(report))
+    assert saved(memory, "tags") == [(tuple(tags[:100]),)]
+
+
 def test_prose_between_rules_is_not_lost_as_front_matter(memory, load):
     load({"a.md": "---\ntags: [boat]\nJust a line\n---\n\n---\nWarning: the hatch leaks\n\n---\nThe end\n"})
     assert saved(memory) == ["Just a line", "Warning: the hatch leaks", "The end"]
