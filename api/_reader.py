@@ -141,7 +141,7 @@ class Reader:
         `at`, and include their ends. `metadata` is a filter such as `{"order.total": {"$gte": 100}}`.
 
         With `record`, each hit counts an access, and the first three count a use. `exact` scores every memory instead
-        of a shortlist. `rerank` has a second model read the first hits, which is slower and finds more.
+        of a shortlist. `rerank` has a second model read the first hits, which is slower and can order them better.
         """
         labels = author, conversation, entities, source, metadata
         filters = Filters.checked(tags, context, min_importance, since, until, tier, *labels, self._store.contents)

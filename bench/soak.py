@@ -21,12 +21,21 @@ _STATES = ("was serviced by {who}", "needs part {n}", "is set to {n} degrees", "
 _ACTIONS = {"save": 30, "recall": 40, "touch": 8, "update": 4, "supersede": 2, "forget": 2, "undo": 1, "review": 1}
 
 
+def _descriptors() -> int:
+    """The fewest in two seconds. An actor's lease or a new snapshot holds some for a moment, and a leak for good."""
+    counts = []
+    for _ in range(40):
+        counts.append(len(list(Path("/proc/self/fd").iterdir())))
+        time.sleep(0.05)
+    return min(counts)
+
+
 def _vitals(memory: Memory) -> dict[str, int]:
     status = Path("/proc/self/status").read_text()
     return {
         "memories": memory.stats().memories,
         "threads": threading.active_count(),
-        "descriptors": len(list(Path("/proc/self/fd").iterdir())),
+        "descriptors": _descriptors(),
         "heap_mb": int(status.partition("RssAnon:")[2].split()[0]) // 1024,
     }
 

@@ -88,7 +88,7 @@ def _nothing_found(memory: Memory, scopes: tuple[str, ...] | None) -> None:
 @filter_options
 @click.option("--as-of", type=POINT, help="Answer as the store would have then.")
 @click.option("--why", is_flag=True, help="Show each signal's share of the score.")
-@click.option("--rerank", is_flag=True, help="Have a second model read the first hits. It is slower and finds more.")
+@click.option("--rerank", is_flag=True, help="Have a second model reorder the first hits, which is slower.")
 @click.option("--no-record", is_flag=True, help="Do not count the hits as used.")
 @common_options
 def recall(
