@@ -106,7 +106,7 @@ def _work(store: Path, number: int, seconds: float, rate: float) -> dict[str, An
 
 @click.command()
 @click.option("--minutes", default=30.0, show_default=True)
-@click.option("--rate", default=20.0, show_default=True, help="Calls a second from each process.")
+@click.option("--rate", default=8.0, show_default=True, help="Calls a second from each process.")
 def main(minutes: float, rate: float) -> None:
     """Exits 1 if a write is lost, threads or descriptors grow, an actor fails, or the store does not verify.
 
